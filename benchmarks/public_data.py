@@ -1,0 +1,156 @@
+"""The public data sets that tests, benchmarks and experiments read from `SIFTLEARN_DATA`."""
+
+import gzip
+import json
+import os
+import tarfile
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+
+class MissingDataError(FileNotFoundError):
+    """A data set is not in the data folder."""
+
+
+class Split(NamedTuple):
+    X_train: Any
+    y_train: np.ndarray
+    X_test: Any
+    y_test: np.ndarray
+
+
+def data_path(relative: str) -> Path:
+    """Return a file in the data folder, or raise `MissingDataError`."""
+    folder = os.environ.get("SIFTLEARN_DATA")
+    if not folder or not (Path(folder) / relative).exists():
+        raise MissingDataError(f"{relative} is not in the folder named by SIFTLEARN_DATA.")
+    return Path(folder) / relative
+
+
+def hold_out_every(step: int, X: Any, y: np.ndarray) -> Split:
+    """Hold out the rows whose index is a multiple of `step`."""
+    test = np.arange(len(y)) % step == 0
+    return Split(X[~test], y[~test], X[test], y[test])
+
+
+def _label_last(source: Any, **options: Any) -> tuple[np.ndarray, np.ndarray]:
+    table = np.loadtxt(source, **options)
+    return np.ascontiguousarray(table[:, :-1]), table[:, -1].astype(int)
+
+
+def whole_spambase() -> tuple[np.ndarray, np.ndarray]:
+    return _label_last(data_path("spambase/spambase.data"), delimiter=",")
+
+
+def spambase() -> Split:
+    return hold_out_every(10, *whole_spambase())
+
+
+def pollute(X: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    """Append 750 loose copies of rare columns, 50 duplicates and 200 columns of noise.
+
+    Also returns the real column behind each column, or -1 for noise.
+    """
+    rng = np.random.default_rng(seed)
+    n_rows, n_real = X.shape
+    loose = rng.choice(np.argsort(np.count_nonzero(X, axis=0), kind="stable")[:10], 750)
+    copied = rng.choice(n_real, 50, replace=False)
+    blocks = [
+        X,
+        X[:, loose] / X[:, loose].max(axis=0) + rng.uniform(0, 0.002, (n_rows, 750)),
+        X[:, copied],
+        rng.uniform(0, 0.08, (n_rows, 200)),
+    ]
+    origins = np.concatenate([np.arange(n_real), loose, copied, np.full(200, -1)])
+    return np.ascontiguousarray(np.hstack(blocks)), origins
+
+
+def polluted_spambase(seed: int = 0) -> Split:
+    """The generated stand-in for polluted Spambase: 1057 columns."""
+    X, y = whole_spambase()
+    return hold_out_every(10, pollute(X, seed)[0], y)
+
+
+def original_polluted_spambase() -> Split:
+    names = ["train_feature", "train_label", "test_feature", "test_label"]
+    return Split(*(np.loadtxt(data_path(f"spambase-polluted/{name}.txt")) for name in names))
+
+
+def spambase_with_holes() -> Split:
+    train, test = (
+        _label_last(data_path(f"spambase-missing/20_percent_missing_{part}.txt"), delimiter=",")
+        for part in ("train", "test")
+    )
+    return Split(*train, *test)
+
+
+def wine(colour: str = "white") -> tuple[np.ndarray, np.ndarray]:
+    path = data_path(f"wine-quality/winequality-{colour}.csv")
+    return _label_last(path, delimiter=";", skiprows=1)
+
+
+def two_spirals() -> Split:
+    return hold_out_every(5, *_label_last(data_path("two-spirals/twoSpirals.txt")))
+
+
+def madelon() -> Split:
+    names = ["train.data.gz", "train.labels", "valid.data.gz", "valid.labels"]
+    return Split(*(np.loadtxt(data_path(f"madelon/madelon_{name}")) for name in names))
+
+
+def _lines(relative: str) -> list[str]:
+    return gzip.decompress(data_path(relative).read_bytes()).decode().rstrip("\n").split("\n")
+
+
+def mnist() -> Split:
+    """Images of shape (rows, 28, 28), as uint8."""
+    parts = []
+    for part in ("train", "t10k"):
+        images = gzip.decompress(data_path(f"mnist/{part}-images-idx3-ubyte.gz").read_bytes())
+        labels = gzip.decompress(data_path(f"mnist/{part}-labels-idx1-ubyte.gz").read_bytes())
+        parts.append(np.frombuffer(images, np.uint8, offset=16).reshape(-1, 28, 28))
+        parts.append(np.frombuffer(labels, np.uint8, offset=8))
+    return Split(*parts)
+
+
+def newsgroups_20() -> Split:
+    """Raw posts, labelled with the group's name."""
+    parts: list[Any] = []
+    for part in ("train", "test"):
+        posts = [json.loads(line) for line in _lines(f"newsgroups-20/{part}.jsonl.gz")]
+        parts += [[post["text"] for post in posts], np.array([post["group"] for post in posts])]
+    return Split(*parts)
+
+
+def newsgroups_8() -> Split:
+    """Sparse rows over 1754 terms."""
+    parts = []
+    for part in ("train", "test"):
+        lines = [line.split() for line in _lines(f"newsgroups-8/{part}.txt.gz")]
+        cells = np.array([cell.split(":") for line in lines for cell in line[1:]], dtype=float)
+        rows = np.repeat(np.arange(len(lines), dtype=np.int32), [len(line) - 1 for line in lines])
+        entries = cells[:, 1], (rows, cells[:, 0].astype(np.int32))
+        parts.append(sparse.csr_matrix(entries, shape=(len(lines), 1754)))
+        parts.append(np.array([int(line[0]) for line in lines]))
+    return Split(*parts)
+
+
+def sst5(part: str) -> tuple[list[str], np.ndarray]:
+    """The sentences and 1-to-5 sentiment of "train", "dev" or "test"."""
+    pairs = [line.split("\t", 1) for line in _lines(f"sst5/{part}.tsv.gz")]
+    pairs = [pair for pair in pairs if pair[0].isdigit()]
+    return [text for _, text in pairs], np.array([int(label) for label, _ in pairs])
+
+
+def orca(name: str) -> list[Split]:
+    """The 30 standard partitions of one ORCA data set."""
+    with tarfile.open(data_path(f"ordinal-orca/{name}.tar.xz")) as archive:
+        files = {
+            Path(member.name).name: _label_last(archive.extractfile(member))
+            for member in archive
+            if member.isfile()
+        }
+    return [Split(*files[f"train_{name}.{k}"], *files[f"test_{name}.{k}"]) for k in range(30)]

@@ -1,0 +1,1 @@
+"""One module per family; the first line of its docstring heads its table."""

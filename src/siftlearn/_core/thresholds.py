@@ -1,0 +1,19 @@
+"""The threshold rule, which turns a latent score into a level."""
+
+import numpy as np
+
+from siftlearn._core.arrays import Array
+
+
+def level_codes(scores: Array, thresholds: Array) -> Array:
+    """Count the thresholds strictly below each score: a tie takes the lower level."""
+    return np.searchsorted(np.sort(thresholds), scores, side="left")
+
+
+def spread_thresholds(thresholds: Array, present: Array) -> Array:
+    """Extend thresholds between the levels `present` to every level.
+
+    An absent level gets an empty interval: equal thresholds inside, an infinite one at an end.
+    """
+    padded = np.concatenate([[-np.inf], thresholds, [np.inf]])
+    return padded[np.cumsum(present)[:-1]]

@@ -1,0 +1,1 @@
+"""Models of a rating: one latent score, cut into levels by thresholds."""
