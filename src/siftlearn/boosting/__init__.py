@@ -1,0 +1,1 @@
+"""Boosting: one loop, into which losses and sources of splits plug."""
