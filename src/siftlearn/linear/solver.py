@@ -46,6 +46,7 @@ class Solver:
         self.point = Point(loss)
         self._shape = loss.n_outputs, design.X.shape[1]
         self._coef = np.zeros(self._shape).ravel()
+        self._has_lasso = l1_ratio > 0
         self._working: WorkingSet | None = None
         self._space: FeatureSpace | None = None
         self._pressures: tuple[int, Array] | None = None
@@ -62,24 +63,25 @@ class Solver:
 
     def solve(self, alpha: float) -> Outcome:
         """Move to the optimum for `alpha`."""
-        size = self._shape[0] * len(self.design.usable)
+        size, self._has_lasso = self._shape[0] * len(self.design.usable), alpha * self.l1_ratio > 0
         if size == 0 or self.point.null_value == 0:
             return Outcome.CONVERGED
-        if alpha * self.l1_ratio > 0 and size > _NARROW:
+        if self._has_lasso and size > _NARROW:
             return self._solve_in_working_sets(alpha)
-        if alpha * self.l1_ratio > 0 or (self._space is None and self._suits_gram(alpha, size)):
+        if self._has_lasso or (self._space is None and self._suits_gram(alpha, size)):
             return self._descend(self._all_positions(), alpha, self.max_iter)
         if self._space is None:
             n_rows, n_features = self.design.X.shape
             is_even = (self.design.deviations / self.design.scales).max() < 30
             kind = RowSpace if n_features > n_rows and is_even else FeatureSpace
-            self._space, self._working = kind(self.design, self._shape[0]), None
-            self.point = Point(self.point.loss) if self.point.n_steps else self.point
+            self._space = kind(self.design, self._shape[0])
         self._space.alpha = alpha
         return self.point.descend(self._space, self.tol, self.max_iter, alpha == 0)
 
     def solution(self, outcome: Outcome) -> Solution:
         coef = self._coef.reshape(self._shape).copy() if self._space is None else self._space.coef()
+        if len(coef) > 1 and not self._has_lasso:
+            coef -= coef.mean(axis=0)  # Only differences between classes are determined.
         return Solution(coef, self.point.offsets, outcome, self.point.n_steps)
 
     def _all_positions(self) -> Array:
@@ -97,7 +99,7 @@ class Solver:
         design, loss, working = self.design, self.point.loss, self._working
         if working is None or not np.array_equal(positions, working.coordinates.positions):
             explicit = len(positions) <= _MAX_GRAM
-            if design.is_sparse and alpha * self.l1_ratio > 0:
+            if design.is_sparse and self._has_lasso:
                 features, starts = positions % self._shape[1], design.X.indptr
                 density = np.mean(starts[features + 1] - starts[features]) / design.X.shape[0]
                 is_tiny = design.X.shape[0] * len(positions) ** 2 < 1e6
@@ -128,11 +130,11 @@ class Solver:
                 likely = likely[np.argpartition(pressures[likely], -room)[-room:]]
             # A set known to be too small is worth one step only.
             n_steps = 1 if len(pressing) > room else last_step - self.point.n_steps
-            positions = np.union1d(active, likely)
+            positions, first_step = np.sort(np.concatenate([active, likely])), self.point.n_steps
             outcome = self._descend(positions, alpha, n_steps)
-            is_settled = outcome is Outcome.CONVERGED
-            if is_settled and self.point.last_gain <= 1e-3 * self.tol * self.point.terms.value:
-                positions = np.union1d(positions, settled)  # Ties must not take turns for ever.
+            if outcome is Outcome.CONVERGED and self.point.n_steps == first_step + 1:
+                # Nothing was gained, and tied columns must not take turns for ever.
+                positions = np.concatenate([positions, settled])
             settled = positions
 
 
