@@ -1,0 +1,1 @@
+"""The rating SVM's programme, and its solvers."""
