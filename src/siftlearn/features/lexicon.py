@@ -81,7 +81,7 @@ class Lexicon:
     """Numbers tokens in the order in which it first meets them."""
 
     def __init__(self, words: Sequence[str] = ()) -> None:
-        self._size = 0
+        self._size, self._spelled = 0, ""
         self._slots = empty_slots(0)
         self._letters, self._bounds = np.empty(0, np.uint32), np.zeros(1, np.int64)
         if words:
@@ -112,9 +112,11 @@ class Lexicon:
 
     def spell(self, ids: Array) -> list[str]:
         """Return the tokens that have these ids."""
-        letters = self._letters.data
+        if len(self._spelled) < self._bounds[self._size]:
+            letters = self._letters[: self._bounds[self._size]]
+            self._spelled = letters.tobytes().decode("utf-32-le", "surrogatepass")
         spans = zip(self._bounds[ids].tolist(), self._bounds[ids + 1].tolist(), strict=True)
-        return [str(letters[start:stop], "utf-32-le", "surrogatepass") for start, stop in spans]
+        return [self._spelled[start:stop] for start, stop in spans]
 
     def _ids(self, tokens: Tokens, learn: bool) -> tuple[Array, int]:
         ids = np.empty(len(tokens.bounds) - 1, np.int32)

@@ -104,8 +104,9 @@ class PhraseCounter:
 
     def _count_batch(self, texts: list[str]) -> Matrix:
         tokens, offsets = split(texts, self._unit)
-        ids, trie = self._lexicon.find(tokens), map(frozen, self._trie)
-        arguments = ids, offsets, len(self._lexicon), *trie
+        ids = self._lexicon.find(tokens)
+        keys, slots, extends, columns = map(frozen, self._trie)
+        arguments = ids, offsets, len(self._lexicon), keys, slots, extends, columns
         room = min(2 * len(ids), len(texts) * self._n_columns)
         while True:
             indptr, indices = np.zeros(len(texts) + 1, np.int32), np.empty(room, np.int32)

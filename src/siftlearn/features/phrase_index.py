@@ -51,8 +51,8 @@ def _is_dead_end(here: Array, length: int, ids: Array, offsets: Array, min_lengt
     overlap = 0
     if length >= _MAX_REPEATS and len(here) * length > _MAX_OVERLAP:
         for index in range(1, len(here)):
-            gap = np.int64(here[index].position) - np.int64(here[index - 1].position)
-            overlap += length * (gap * _MAX_REPEATS <= length)
+            gap = here[index].position - here[index - 1].position
+            overlap += length * (gap <= length // _MAX_REPEATS)
     return overlap > _MAX_OVERLAP
 
 
@@ -112,7 +112,7 @@ def _expand(
         height = 1
         while height:
             height -= 1
-            start, length = np.int64(stack[height, 0]), np.int64(stack[height, 2])
+            start, length = stack[height, 0], stack[height, 2]
             here = occurrences[start : stack[height, 1]]
             if length >= max_length or _is_dead_end(here, length, ids, offsets, always_extended):
                 continue
@@ -138,7 +138,7 @@ def _expand(
                 child.start, child.stop, child.n_children = first, stop, 0
                 child.first_child = -1 if n_texts > 1 else 0
                 n_nodes += 1
-                last_text = -1
+                last_text = np.int64(-1)
                 for at in range(first, stop):
                     text = np.int64(occurrences[at].text)
                     postings[n_postings] = text
@@ -221,5 +221,5 @@ class PhraseIndex:
             self._groups,
             np.empty(len(self._groups) + 1, np.int32),
             np.empty((widest, 3), np.uint32),
-            np.empty((tallest, 3), np.int32),
+            np.empty((tallest, 3), np.int64),
         )

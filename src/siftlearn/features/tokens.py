@@ -29,6 +29,7 @@ _STYLING = re.compile("[\ufe00-\ufe0f\U0001f3fb-\U0001f3ff\U000e0100-\U000e01ef]
 _ROWS_SAMPLED = 500
 _CHARACTERS_PER_BATCH = 1 << 17
 _PAGE = 128
+_BLANK, _QUOTE = code_points(" '")
 
 _UNSEEN, _LETTER, _SPACE, _PUNCTUATION, _APOSTROPHE, _MARK, _SINGLE, _IGNORED = range(8)
 # Filled a page at a time, as texts need it: all of Unicode would take half a second.
@@ -74,68 +75,73 @@ def _learn_roles(points: Array) -> None:
 _learn_roles(np.zeros(1, np.uint32))
 
 
+def _move(unit: str, last: int, role: int) -> tuple[bool, bool, int]:
+    """Return whether a character begins a token, whether it is kept, and the role it leaves."""
+    if role == _IGNORED:
+        return False, False, last
+    if unit == "char":
+        kept = not role == last == _SPACE
+        return kept, kept, role
+    if role == _MARK:
+        return False, last in (_LETTER, _SINGLE), last
+    return role == _SINGLE or role == _LETTER != last, role in (_LETTER, _SINGLE), role
+
+
+# A table, because branching on roles would be mispredicted twice in every word.
+_MOVES = {
+    unit: np.array([[_move(unit, last, role) for role in range(8)] for last in range(8)], np.uint8)
+    for unit in UNITS
+}
+
+
 @kernel
 def _split(
     points: Array,
     text_ends: Array,
     roles: Array,
-    by_word: bool,
+    moves: Array,
     letters: Array,
     bounds: Array,
     offsets: Array,
 ) -> None:
     """Write the tokens to `letters` and `bounds`, and where each text's begin to `offsets`."""
     one = np.uint64(1)
-    at = n_letters = n_tokens = np.uint64(0)
+    start = n_letters = n_tokens = np.uint64(0)
     offsets[0] = 0
     for text in range(len(text_ends)):
-        end, last = np.uint64(text_ends[text]), _SPACE
-        while at < end:
-            point = points[at]
-            role = roles[point]
-            at += one
-            if role == _IGNORED:
-                continue
+        end, last = np.uint64(text_ends[text]), np.uint8(_SPACE)
+        for at in range(start, end):
+            point, role = points[at], roles[points[at]]
             if role == _APOSTROPHE:
-                point = np.uint32(39)
-                if last == _LETTER and at < end and roles[points[at]] == _LETTER:
-                    role = _LETTER
-            if not by_word:
-                begins = kept = role != _SPACE or last != _SPACE
-                point = np.uint32(32) if role == _SPACE else point
-            elif role == _MARK:
-                begins, kept, role = False, last == _LETTER or last == _SINGLE, last
-            else:
-                begins = role == _SINGLE or (role == _LETTER and last != _LETTER)
-                kept = role == _SINGLE or role == _LETTER
-            # Writing always and counting sometimes spares a mispredicted branch per word.
+                point = _QUOTE
+                if last == _LETTER and at + one < end and roles[points[at + one]] == _LETTER:
+                    role = np.uint8(_LETTER)
             bounds[n_tokens] = n_letters
-            letters[n_letters] = point + 32 * (np.uint32(point - 65) < 26)
-            n_tokens += np.uint64(begins)
-            n_letters += np.uint64(kept)
-            last = role
-        if not by_word and last == _SPACE and np.int64(n_tokens) > offsets[text]:
+            letters[n_letters] = _BLANK if role == _SPACE else point
+            n_tokens += moves[last, role, 0]
+            n_letters += moves[last, role, 1]
+            last = moves[last, role, 2]
+        if np.int64(n_tokens) > offsets[text] and letters[n_letters - one] == _BLANK:
             n_tokens -= one
             n_letters -= one
-        offsets[text + 1] = n_tokens
+        offsets[text + 1], start = n_tokens, end
     bounds[n_tokens] = n_letters
 
 
 def split(texts: list[str], unit: str) -> tuple[Tokens, Array]:
     """Return the tokens of all texts, and the offset at which each text's tokens begin."""
     joined = "".join(texts)
-    is_ascii = joined.isascii()
-    if not is_ascii:
-        # The kernel lowers ASCII letters itself.
-        texts = [t if t.isascii() else unicodedata.normalize("NFKC", t).lower() for t in texts]
-        joined = "".join(texts)
-    points = code_points(joined)
-    if not is_ascii:
+    if joined.isascii():
+        points = code_points(joined.lower())
+    else:
+        # One by one, because both steps can change a text's length.
+        texts = [unicodedata.normalize("NFKC", text).lower() for text in texts]
+        points = code_points("".join(texts))
         _learn_roles(points[points >= _PAGE])
     text_ends = np.fromiter(map(len, texts), np.int64, len(texts)).cumsum()
     letters, bounds = np.empty(len(points), np.uint32), np.empty(len(points) + 1, np.int64)
     offsets = np.empty(len(texts) + 1, np.int64)
-    _split(points, text_ends, _ROLES, unit == "word", letters, bounds, offsets)
+    _split(points, text_ends, _ROLES, _MOVES[unit], letters, bounds, offsets)
     return Tokens(letters[: bounds[offsets[-1]]], bounds[: offsets[-1] + 1]), offsets
 
 

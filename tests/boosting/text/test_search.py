@@ -134,3 +134,28 @@ def test_the_index_reaches_every_set_of_texts_that_a_phrase_picks_out(max_length
                 reached.add(frozenset(index.texts(node).tolist()))
             frontier = index.children(frontier)
         assert reached == {frozenset(r) for r in containing.values() if len(r) < len(texts)}
+
+
+def repetitive_pairs():
+    rng = np.random.default_rng(0)
+    passage = " ".join(f"w{word}" for word in rng.integers(20_000, size=200_000))
+    shorter, longer = "a", "a b"
+    while len(longer) < 300_000:
+        shorter, longer = longer, f"{longer} {shorter}"
+    return {
+        "one word": ("ha " * 1_700_000, "ha " * 50_000),
+        "one paragraph": ((passage[:6000] + " ") * 200, (passage[:6000] + " ") * 150),
+        "copies": (passage, passage),
+        "copies with an edit": (passage, passage[:700_000] + " new " + passage[700_000:]),
+        "fibonacci": (longer, longer[2:]),
+    }
+
+
+@pytest.mark.parametrize("name", repetitive_pairs())
+def test_the_whole_index_of_repetitive_texts_is_small(name):
+    """Without the index's stopping rules, each of these takes 10¹⁰ steps or more."""
+    index = PhraseIndex(tokenize([*repetitive_pairs()[name], "ha ha a b w1", "other"]))
+    frontier, n_nodes = index.tops(), 0
+    while len(frontier):
+        frontier, n_nodes = index.children(frontier), n_nodes + len(frontier)
+    assert 0 < n_nodes < 25_000

@@ -22,10 +22,12 @@ class Shortlist:
 
     def refresh(self, scorer: Scorer) -> None:
         """Rescore the leading phrases until a fresh gain leads. Gains seldom rise."""
+        # Few gains have changed since the last sort, which a stable sort turns to account.
         order = np.argsort(-self.gains, kind="stable")
+        self.phrases, self.gains = self.phrases[order], self.gains[order]
         done, best, size = 0, 0.0, _FIRST_REFRESH
-        while done < len(order) and (not done or self.gains[order[done]] >= best):
-            batch = order[done : done + size]
+        while done < len(order) and (not done or self.gains[done] >= best):
+            batch = slice(done, done + size)
             self.gains[batch] = fresh = scorer.gains(self.phrases[batch])
             best, done, size = max(best, fresh.max()), done + size, 2 * size
         self.age += 1

@@ -15,9 +15,9 @@ from siftlearn.features.table import Table
 from siftlearn.features.tokens import UNITS, join, tokenize
 
 # Up to this many tokens, every split comes from a full search.
-_MAX_TOKENS_SEARCHED_ALWAYS = 50_000
-_SHORTLIST_SIZE = 1000
-_ROUNDS_PER_SHORTLIST = 100
+_MAX_TOKENS_SEARCHED_ALWAYS = 20_000
+_SHORTLIST_SIZE = 3000
+_ROUNDS_PER_SHORTLIST = 250
 _PHRASES_TRIED_BELOW_ROOT = 200
 _TIES_SPELLED = 32
 
