@@ -50,9 +50,13 @@ def test_a_large_mean_costs_no_accuracy(shape, wrap):
     assert_allclose(PCA(3).fit(wrap(X + 1e9)).components_, PCA(3).fit(X).components_, atol=1e-6)
 
 
-def test_columns_in_very_different_units():
+@pytest.mark.parametrize(("holes", "tolerance"), [(0, 1e-7), (0.05, 0.05)])
+def test_columns_in_very_different_units(holes, tolerance):
     X = low_rank(300, 6) * [1, 1, 1e7, 1, 1, 1]
-    assert_matches_svd(PCA(4), X, X, 1e-6)
+    model = PCA(3).fit(add_holes(X, holes, random_state=0))
+    peer = decomposition.PCA(3, svd_solver="full").fit(X)
+    assert_allclose(model.components_, peer.components_, atol=tolerance)
+    assert_allclose(model.singular_values_, peer.singular_values_, rtol=tolerance)
 
 
 def test_float32_stays_float32():
@@ -108,7 +112,7 @@ def test_a_hole_takes_its_conditional_mean(train_on_holes):
     assert_allclose(model.transform(holed), model.transform(expected), atol=1e-8)
 
 
-@pytest.mark.parametrize("n_components", [3, None, 0.9])
+@pytest.mark.parametrize("n_components", [3, None, 0.97])
 @pytest.mark.parametrize("shape", [(400, 30), (40, 300)])
 def test_hidden_cells_are_recovered(shape, n_components):
     X = low_rank(*shape)

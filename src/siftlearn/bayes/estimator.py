@@ -138,7 +138,7 @@ class NaiveBayes(ProbabilisticMixin, TableEstimator):
         return self._learn(table, np.searchsorted(known, labels)[codes], weights)
 
     def _read_first(self, X: Any, sample_weight: Any) -> tuple[Table, Array]:
-        vars(self).pop("factors_", None)
+        self.__dict__.pop("factors_", None)
         table, weights = self._read_training(X, sample_weight, scan=False)
         wanted = requested_distributions(self.distribution, self.schema_) == "categorical"
         if wanted.sum() > len(self.schema_.categories):

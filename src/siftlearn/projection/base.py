@@ -44,7 +44,7 @@ class Projection(ClassNamePrefixFeaturesOutMixin, TransformerMixin, TableEstimat
 
         Weights count rows, unless they sum to less than the number of rows that have one.
         """
-        vars(self).pop("n_components_", None)
+        self.__dict__.pop("n_components_", None)
         standardize = getattr(self, "standardize", False)
         check_choice("standardize", standardize, [False, True])
         if standardize or not weights.all():

@@ -83,7 +83,7 @@ def present_moments(X: Matrix, weights: Array | None = None) -> tuple[Array, Arr
     counts[counts < _ROUNDING * weights.sum()] = np.inf
     means = weights @ values / counts
     origin = movable_origin(X, means)
-    values = shifted(values, origin)
+    np.subtract(cells_of(values), _per_cell(X, origin), out=cells_of(values))
     np.putmask(cells_of(values), cells_of(holes), 0.0)
     np.square(cells_of(values), out=cells_of(values))
     variances = np.maximum(weights @ values / counts - (means - origin) ** 2, 0.0)

@@ -1,5 +1,6 @@
 """Linear discriminant analysis as a projection."""
 
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -10,9 +11,8 @@ from siftlearn._core.checks import check_choice, check_integer, check_number
 from siftlearn._core.targets import encode_classes, present_codes
 from siftlearn.projection.axes import principal_axes
 from siftlearn.projection.base import LinearProjection
-from siftlearn.projection.cells import present_moments, scaled
-from siftlearn.projection.eigen import require_finite
-from siftlearn.projection.factor_model import FactorModel, fit_factor_model, modest_rank
+from siftlearn.projection.cells import scaled
+from siftlearn.projection.factor_model import FactorModel, fit_standardized_model, modest_rank
 from siftlearn.projection.fisher import discriminants
 from siftlearn.projection.residuals import Residuals
 
@@ -113,16 +113,21 @@ class DiscriminantProjection(LinearProjection):
             count = check_integer("n_components", self.n_components, 1, count)
         shrinkage = self._given_shrinkage(weights.sum() / features.shape[1])
         residuals = Residuals(features, weights, table.n_threads, codes)
+        rank = modest_rank(features.shape, weights)
         is_complete = np.isfinite(residuals.means).all()
         if not is_complete:
             table.refuse_infinity()
-            require_finite(0.0 if table.has_holes else np.inf)
-            filled = self._fit_filler(features, weights, *limits)
+            self.filler_, self.n_iter_ = fit_standardized_model(
+                features, weights, rank, *limits, table.n_threads
+            )
+            filled = self.filler_.fill(features, table.n_threads)
             residuals = Residuals(filled, weights, table.n_threads, codes)
         found = discriminants(residuals, count, weights.sum(), shrinkage, limits[1])
         if is_complete:
-            self.scale_, self.n_iter_ = found.deviations, 1
-            self._sample_filler(features, weights)
+            self.filler_ = _sampled_filler(
+                features, weights, found.deviations, rank, table.n_threads
+            )
+            self.n_iter_ = 1
         self.classes_, self.means_, self.mean_ = classes[present], residuals.means, found.mean
         self.scalings_, self.explained_variance_ratio_ = found.scalings, found.ratios
         self.shrinkage_, self.n_components_ = found.shrinkage, count
@@ -135,25 +140,6 @@ class DiscriminantProjection(LinearProjection):
             return 0.0 if rows_per_feature >= _ROWS_PER_FEATURE_WITHOUT_SHRINKAGE else None
         return check_number("shrinkage", self.shrinkage or 0.0, 0, 1, "[]")
 
-    def _fit_filler(self, features: Matrix, weights: Array, tol: float, max_iter: int) -> Matrix:
-        """Learn to fill holes from rows that have some, and return those rows filled."""
-        variances = present_moments(features, weights)[1]
-        self.scale_ = np.sqrt(np.where(variances > 0, variances, 1.0))
-        rank = min(modest_rank(features.shape[1], weights.sum()), len(weights))
-        self.filler_, self.n_iter_ = fit_factor_model(
-            self._standardized(features), weights, rank, tol, max_iter, self._n_threads
-        )
-        return self._filled(features)
-
-    def _sample_filler(self, features: Matrix, weights: Array) -> None:
-        """Learn to fill holes that only new rows may have; a sample keeps that cheap."""
-        rows = np.arange(len(weights))
-        if len(rows) > _ROWS_FOR_FILLER:
-            rows = np.random.default_rng(0).choice(len(rows), _ROWS_FOR_FILLER, replace=False)
-        sample = Residuals(scaled(features[rows], 1 / self.scale_), weights[rows], self._n_threads)
-        rank = min(modest_rank(features.shape[1], weights.sum()), len(rows))
-        self.filler_ = FactorModel.from_axes(principal_axes(sample, max(rank, 1)), rank)
-
     def _matrix(self) -> Array:
         return self.scalings_
 
@@ -161,3 +147,14 @@ class DiscriminantProjection(LinearProjection):
         tags = super().__sklearn_tags__()
         tags.target_tags.required = True
         return tags
+
+
+def _sampled_filler(
+    features: Matrix, weights: Array, scale: Array, rank: int, n_threads: int
+) -> FactorModel:
+    """Return a model for holes that only new rows may have; a sample keeps that cheap."""
+    rows = np.arange(len(weights))
+    if len(rows) > _ROWS_FOR_FILLER:
+        rows = np.random.default_rng(0).choice(len(rows), _ROWS_FOR_FILLER, replace=False)
+    sample = Residuals(scaled(features[rows], 1 / scale), weights[rows], n_threads)
+    return replace(FactorModel.from_axes(principal_axes(sample, max(rank, 1)), rank), scale=scale)

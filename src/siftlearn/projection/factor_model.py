@@ -6,7 +6,7 @@ summed over its present rows. Both are one matrix product with the mask of prese
 """
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -24,9 +24,11 @@ from siftlearn.projection.cells import (
     mean_filled,
     movable_origin,
     present_moments,
+    scaled,
     split_holes,
     with_cells,
 )
+from siftlearn.projection.eigen import require_finite
 from siftlearn.projection.packed import add_outer_products, packed_size, sweep
 from siftlearn.projection.residuals import Residuals
 
@@ -79,15 +81,20 @@ class _Posterior:
 @record("factor_model")
 @dataclass
 class FactorModel:
-    """A normal distribution with covariance loadings @ loadingsᵀ + noise × identity."""
+    """A normal distribution with covariance loadings @ loadingsᵀ + noise × identity.
+
+    It describes the columns after each is divided by its `scale`, if that is given.
+    """
 
     mean: Array  # (columns,)
     loadings: Array  # (columns, rank)
     noise: float
+    scale: Array | None = None
 
     def __post_init__(self) -> None:
         require(self.loadings.ndim == 2 and self.mean.shape == self.loadings.shape[:1], "loadings")
         require(self.noise > 0, "noise variance")
+        require(self.scale is None or self.scale.shape == self.mean.shape, "scales")
 
     @classmethod
     def from_axes(cls, axes: Axes, rank: int = MAX_RANK) -> "FactorModel":
@@ -109,9 +116,11 @@ class FactorModel:
 
     def fill(self, X: Matrix, n_threads: int) -> Matrix:
         """Return a copy of X with each hole at its expected value, given the rest of its row."""
-        rows = _Rows(X, self.mean)
+        rows = _Rows(X if self.scale is None else scaled(X, 1 / self.scale), self.mean)
         posterior, filled = _Posterior(rows, self), cells_of(X).astype(np.float64)
-        mean, loadings = self.mean[rows.holed], self.loadings[rows.holed]
+        scale = np.ones(len(self.mean)) if self.scale is None else self.scale
+        mean = (self.mean * scale)[rows.holed]
+        loadings = (self.loadings * scale[:, None])[rows.holed]
 
         def fill_block(start: int, stop: int) -> None:
             present = rows.present(start, stop)
@@ -230,6 +239,17 @@ def fit_factor_model(
     return model, max_iter
 
 
-def modest_rank(n_columns: int, weight: float) -> int:
+def fit_standardized_model(
+    X: Matrix, weights: Array, rank: int, tol: float, max_iter: int, n_threads: int
+) -> tuple[FactorModel, int]:
+    """Like `fit_factor_model`, with noise in proportion to each column's variance."""
+    variances = present_moments(X, weights)[1]
+    require_finite(variances)
+    scale = np.sqrt(np.where(variances > 0, variances, 1.0))
+    model, n_iter = fit_factor_model(scaled(X, 1 / scale), weights, rank, tol, max_iter, n_threads)
+    return replace(model, scale=scale), n_iter
+
+
+def modest_rank(shape: tuple[int, int], weights: Array) -> int:
     """Return a rank for filling holes that the rows can support, where the user gave none."""
-    return int(min(n_columns - 1, max(weight // 10, 1), 16))
+    return int(min(shape[0], shape[1] - 1, max(weights.sum() // 10, 1), 16))

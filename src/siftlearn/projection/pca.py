@@ -10,12 +10,21 @@ from siftlearn._core.arrays import Array, Matrix
 from siftlearn._core.checks import check_choice, check_integer, check_number
 from siftlearn.projection.axes import Axes, principal_axes
 from siftlearn.projection.base import LinearProjection
-from siftlearn.projection.eigen import inverse_roots, require_finite
-from siftlearn.projection.factor_model import MAX_RANK, FactorModel, fit_factor_model, modest_rank
+from siftlearn.projection.cells import present_moments
+from siftlearn.projection.eigen import inverse_roots
+from siftlearn.projection.factor_model import (
+    MAX_RANK,
+    FactorModel,
+    fit_factor_model,
+    fit_standardized_model,
+    modest_rank,
+)
 from siftlearn.projection.residuals import Residuals
 
 # To reach a share of the variance, a larger table is searched a few components at a time.
 _MAX_SIDE_OF_FULL_SPECTRUM = 2000
+# Noise this far below the widest column's variance is lost in the rounding of EM's sums.
+_LOPSIDED = 1e-9
 
 
 class PCA(LinearProjection):
@@ -113,7 +122,6 @@ class PCA(LinearProjection):
             self.filler_, self.n_iter_ = FactorModel.from_axes(axes), 1
         else:
             table.refuse_infinity()
-            require_finite(0.0 if table.has_holes else np.inf)
             axes = self._fit_with_holes(features, weights, count, share, *limits)
         if share:
             count = _count_reaching(axes, share)
@@ -135,11 +143,13 @@ class PCA(LinearProjection):
         if isinstance(self.n_components, Integral) and count <= MAX_RANK:
             rank = min(count, n_columns - 1)
         else:
-            rank = min(modest_rank(n_columns, weights.sum()), count)
-        self.filler_, self.n_iter_ = fit_factor_model(
-            features, weights, rank, tol, max_iter, self._n_threads
-        )
-        if rank in (count, n_columns - 1):
+            rank = min(modest_rank(features.shape, weights), count)
+        variances = present_moments(features, weights)[1]
+        weakest_needed = np.sort(variances[variances > 0])[::-1][: rank + 1][-1:]
+        is_lopsided = np.any(weakest_needed < _LOPSIDED * variances.max())
+        fit = fit_standardized_model if is_lopsided else fit_factor_model
+        self.filler_, self.n_iter_ = fit(features, weights, rank, tol, max_iter, self._n_threads)
+        if rank in (count, n_columns - 1) and not is_lopsided:
             return self.filler_.axes(count)
         filled = self.filler_.fill(features, self._n_threads)
         return _enough_axes(Residuals(filled, weights, self._n_threads), count, share, np.float64)

@@ -135,7 +135,7 @@ class TSNE(Projection):
         """Learn the map of X, of shape (rows, columns). `y` is ignored."""
         library = _open_tsne()
         count = check_integer("n_components", self.n_components, 1, 3)
-        perplexity = check_number("perplexity", self.perplexity, 1)
+        perplexity = check_number("perplexity", self.perplexity, ends="()")
         exaggeration = check_number("early_exaggeration", self.early_exaggeration, 1)
         n_steps = check_integer("max_iter", self.max_iter)
         features, _ = self._fit_features(*self._read_training(X))
