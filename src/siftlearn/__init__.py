@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from siftlearn.projection import TSNE as TSNE
     from siftlearn.projection import DiscriminantProjection as DiscriminantProjection
     from siftlearn.projection import KernelPCA as KernelPCA
+    from siftlearn.selection.column_model import ColumnModel as ColumnModel
     from siftlearn.selection.l1 import L1Selector as L1Selector
     from siftlearn.selection.sifter import Sifter as Sifter
 
@@ -38,6 +39,7 @@ _HOMES = {
     "BoostingRegressor": "boosting",
     "OrdinalBoostingClassifier": "boosting",
     "ECOCClassifier": "ecoc",
+    "ColumnModel": "selection.column_model",
     "HaarFeatures": "features.haar",
     "read_table": "io",
     "ElasticNetClassifier": "linear",

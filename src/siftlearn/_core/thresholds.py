@@ -15,5 +15,5 @@ def spread_thresholds(thresholds: Array, present: Array) -> Array:
 
     An absent level gets an empty interval: equal thresholds inside, an infinite one at an end.
     """
-    padded = np.concatenate([[-np.inf], thresholds, [np.inf]])
-    return padded[np.cumsum(present)[:-1]]
+    end = np.full((*np.shape(thresholds)[:-1], 1), np.inf)
+    return np.concatenate([-end, thresholds, end], axis=-1)[..., np.cumsum(present)[:-1]]

@@ -116,6 +116,21 @@ class Query(NamedTuple):
     depth: int
 
 
+def _query(level: Level, index: int) -> Query:
+    node = level.nodes[index]
+    model = int(node["model"])
+    return Query(
+        level.order[model, node["start"] : node["middle"]],
+        level.stats[model],
+        level.totals[index],
+        level.criterion,
+        float(node["min_curvature"]),
+        float(node["gain"]),
+        model,
+        level.depth,
+    )
+
+
 class FindingSource(Source):
     """A source that invents its features while boosting runs, one node at a time."""
 
@@ -135,23 +150,15 @@ class FindingSource(Source):
     def export(self, features: Sequence[Any]) -> FoundFeatures:
         """Return what a model needs to compute `features` on new rows."""
 
+    def best_splits(self, queries: Sequence[Query]) -> Sequence[Split | None]:
+        """Answer all of a level's queries; a source may share the work among threads."""
+        return [self.best_split(query) for query in queries]
+
     def propose(self, level: Level, source_id: int) -> None:
-        for index in range(level.first, level.last):
+        indices = [i for i in range(level.first, level.last) if level.nodes[i]["is_open"]]
+        queries = [_query(level, index) for index in indices]
+        for index, query, split in zip(indices, queries, self.best_splits(queries), strict=True):
             node = level.nodes[index]
-            if not node["is_open"]:
-                continue
-            model = int(node["model"])
-            query = Query(
-                level.order[model, node["start"] : node["middle"]],
-                level.stats[model],
-                level.totals[index],
-                level.criterion,
-                float(node["min_curvature"]),
-                float(node["gain"]),
-                model,
-                level.depth,
-            )
-            split = self.best_split(query)
             if split is None or not split.gain > query.gain_to_beat:
                 continue
             if split.feature not in self._ids:

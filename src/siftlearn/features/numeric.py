@@ -137,7 +137,9 @@ class NumericView:
         for position in sorted(self.level_shares | self.tfidfs):
             blocks.append(numbers[:, start:position])
             if position in self.tfidfs:
-                blocks.append(self.tfidfs[position].transform(table.texts[position]))
+                blocks.append(
+                    self.tfidfs[position].transform(table.texts[position], table.n_threads)
+                )
             else:
                 blocks.append(self._indicators(position, values[:, position], as_sparse))
             start = position + 1
