@@ -3,6 +3,7 @@
 import os
 import shutil
 import tempfile
+import threading
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,6 +15,16 @@ PathLike: TypeAlias = str | os.PathLike[str]
 
 # A folder of images or texts may also hold results; its reader skips these.
 RESULT_ENDINGS = (".csv", ".tsv", ".parquet", ".json", ".sift", "report.html")
+
+_unfinished: set[Path] = set()
+_publishing = threading.RLock()
+
+
+def discard_unfinished() -> None:
+    """Delete every writer's scratch files, for a program that is about to exit abruptly."""
+    with _publishing:
+        for staging in list(_unfinished):
+            shutil.rmtree(staging, ignore_errors=True)
 
 
 def _overwrites(path: Path, source: Path) -> bool:
@@ -42,9 +53,16 @@ def check_output(path: PathLike, inputs: Iterable[PathLike | None] = ()) -> None
             raise InputError(f"{path}: is an input, and would be overwritten. Choose another name.")
 
 
-def _publish(staged: Path, path: Path) -> None:
-    if staged.exists():
-        staged.replace(path)
+def _publish(folder: Path, moves: list[tuple[Path, Path]]) -> None:
+    with _publishing:
+        folder.mkdir(parents=True, exist_ok=True)
+        try:
+            for staged, path in moves:
+                staged.replace(path)
+        except KeyboardInterrupt:
+            # Stopping here would leave new files beside old ones.
+            _publish(folder, [(staged, path) for staged, path in moves if staged.exists()])
+            raise
 
 
 @contextmanager
@@ -63,6 +81,7 @@ def write_folder(
         # A rename is atomic only within one file system, so the scratch folder is close by.
         home = next(p for p in (folder.resolve(), *folder.resolve().parents) if p.exists())
         staging = Path(tempfile.mkdtemp(prefix=".siftlearn-", dir=home))
+    _unfinished.add(staging)
     try:
         with _writing(shown_as):
             yield staging
@@ -72,17 +91,10 @@ def write_folder(
                     os.fsync(file.fileno())
                 if path.exists():
                     shutil.copymode(path, staged)
-            folder.mkdir(parents=True, exist_ok=True)
-            try:
-                for move in moves:
-                    _publish(*move)
-            except KeyboardInterrupt:
-                # Stopping here would leave new files beside old ones.
-                for move in moves:
-                    _publish(*move)
-                raise
+            _publish(folder, moves)
     finally:
         shutil.rmtree(staging, ignore_errors=True)
+        _unfinished.discard(staging)
 
 
 @contextmanager

@@ -1,0 +1,130 @@
+"""A sheet of an Excel workbook."""
+
+import re
+import zipfile
+from pathlib import Path
+from typing import Any
+
+import fastexcel
+import numpy as np
+import polars as pl
+
+from siftlearn.io.data import Cells, Layout
+from siftlearn.io.errors import (
+    MAX_SHEET_CELLS,
+    MAX_WORKBOOK_BYTES,
+    InputError,
+    check_unpacked,
+    listed,
+    nearest,
+    shown,
+)
+from siftlearn.io.header import Row, find_header, trimmed, without_padding
+from siftlearn.io.labels import SPACES, match_labels
+from siftlearn.io.notes import Notes
+from siftlearn.io.options import ReadOptions
+from siftlearn.io.streams import BLOCK_BYTES
+
+_SAMPLED_ROWS = 40
+_WIDE_CELL = re.compile(rb' r="([A-Z]{2,3})[0-9]')
+_LATE_ROW = re.compile(rb'row r="([0-9]{5,12})"')
+
+
+def is_workbook(path: Path) -> bool:
+    """Whether a zip file is an xlsx workbook."""
+    with zipfile.ZipFile(path) as archive:
+        return "xl/workbook.xml" in archive.namelist()
+
+
+def _check_size(path: Path) -> None:
+    """Refuse a workbook past the limits. A sheet is held as one grid, however empty it is."""
+    with zipfile.ZipFile(path) as archive:
+        members = archive.infolist()
+        check_unpacked(sum(m.file_size for m in members), path.stat().st_size, MAX_WORKBOOK_BYTES)
+        for member in members:
+            if member.flag_bits & 1:
+                raise InputError("the workbook has a password.")
+            height, width = 10_000, 26
+            with archive.open(member) as file:
+                # Reading to the end also proves the declared size.
+                while block := file.read(BLOCK_BYTES):
+                    height = max([height, *map(int, _LATE_ROW.findall(block))])
+                    for letters in set(_WIDE_CELL.findall(block)):
+                        width = max(
+                            width, sum(26**p * (c - 64) for p, c in enumerate(letters[::-1]))
+                        )
+            if height * width > MAX_SHEET_CELLS:
+                raise InputError(
+                    f"a sheet spans {height:,} rows and {width:,} columns; the limit is "
+                    f"{MAX_SHEET_CELLS:,} cells. Delete any stray cell far from the table."
+                )
+
+
+def _load(book: Any, name: str, **options: Any) -> Any:
+    return book.load_sheet(name, header_row=None, schema_sample_rows=None, **options)
+
+
+def _choose_sheet(book: Any, wanted: str | int | None, notes: Notes) -> tuple[str, pl.DataFrame]:
+    """Return a sheet's name, and its first rows as text."""
+    names = book.sheet_names
+    if wanted is not None:
+        (name,) = match_labels([str(wanted)], names)
+        if name not in names and name.isdecimal() and 1 <= int(name) <= len(names):
+            name = names[int(name) - 1]
+        if name not in names:
+            hint = nearest(name, names) or f" It has {listed(names)}."
+            raise InputError(f"it has no sheet {shown(name)}.{hint}")
+        names = [name]
+    best = None
+    for name in names:
+        sheet = _load(book, name, dtypes="string", skip_rows=0, n_rows=_SAMPLED_ROWS)
+        # A cover sheet or a hidden one yields to a table.
+        rank = sheet.width > 0, sheet.visible == "visible", sheet.width > 1, sheet.height > 5
+        if best is None or rank > best[0]:
+            best = rank, name, sheet
+        if all(rank):
+            break
+    if best is None or not best[0][0]:
+        raise InputError("the sheet is empty.")
+    if len(names) > 1:
+        others = listed([name for name in names if name != best[1]])
+        notes.add("sheet", f"Read the sheet {shown(best[1])}; --sheet picks another: {others}.")
+    return best[1], best[2].to_polars()
+
+
+def _exact(book: Any, name: str, start: int, frame: pl.DataFrame) -> pl.DataFrame:
+    """Restore the digits that numbers lose when they share a column with text."""
+    rounded = [
+        c for c in frame.select(pl.col(pl.String)) if c.str.contains(r"^-?[0-9]+(\.[0-9]+)?$").any()
+    ]
+    if not rounded:
+        return frame
+    numbers = _load(book, name, skip_rows=start, dtypes="float").to_polars()
+    for column in rounded:
+        exact, shown_as = numbers[column.name], column.cast(pl.Float64, strict=False)
+        lost = (exact != shown_as).fill_null(False)
+        frame = frame.with_columns(exact.cast(pl.String).zip_with(lost, column))
+    return frame
+
+
+def read_workbook(
+    path: Path, options: ReadOptions, like: Layout | None, keep_empty: bool, notes: Notes
+) -> Cells:
+    """Return the table on the sheet that `options` names, or else on the first that has one."""
+    _check_size(path)
+    book = fastexcel.read_excel(path.read_bytes())
+    name, top = _choose_sheet(book, options.sheet, notes)
+    rows: list[Row] = [[(cell or "").strip(SPACES) for cell in row] for row in top.rows()]
+    header = find_header(rows, options.header, like, notes)
+    frame = pl.DataFrame(schema=top.schema)
+    if header.start < len(rows):
+        frame = _exact(
+            book, name, header.start, _load(book, name, skip_rows=header.start).to_polars()
+        )
+    frame.columns = header.names
+    numbers = np.arange(frame.height) + header.start + 1
+    cells = trimmed(
+        Cells(frame, numbers, header.given is not None), header, True, keep_empty, notes
+    )
+    cells.frame = without_padding(cells.frame, header)
+    return cells
