@@ -69,9 +69,10 @@ class RatingSVM(ThresholdRuleMixin, LinearMap):
         The levels from low to high. Needed for text and for fractions such as half stars.
     class_weight : dict or "balanced", optional
         Multiplies C for the rows of each level.
-    tol : float
-        A linear model with thousands of both rows and features stops at this relative duality gap,
-        and a kernel model when no margin condition is off by more. Other fits are exact.
+    tol : float, optional
+        A linear model with thousands of both rows and features stops at this relative duality gap
+        (1e-6), and a kernel model when no margin condition is off by more (1e-4). Other fits are
+        exact.
     max_iter : int, optional
         A limit on those two solvers: passes over the rows (10,000) and steps (10 million or more).
     cache_size : float
@@ -121,7 +122,7 @@ class RatingSVM(ThresholdRuleMixin, LinearMap):
         constraints: str = "all",
         order: Any = None,
         class_weight: Any = None,
-        tol: float = 1e-4,
+        tol: float | None = None,
         max_iter: int | None = None,
         cache_size: float = 256.0,
         categorical_features: Any = None,
@@ -164,9 +165,14 @@ class RatingSVM(ThresholdRuleMixin, LinearMap):
         self._set_levels(levels)
         return self
 
+    @property
+    def _tolerance(self) -> float:
+        default = 1e-6 if self.kernel == "linear" else 1e-4
+        return default if self.tol is None else self.tol
+
     def _forget(self) -> None:
         for name in self._state:
-            vars(self).pop(name, None)
+            self.__dict__.pop(name, None)
 
     def _check_parameters(self) -> None:
         check_number("C", self.C, ends="(]")
@@ -178,7 +184,7 @@ class RatingSVM(ThresholdRuleMixin, LinearMap):
             check_number("gamma", self.gamma, ends="()")
         check_integer("degree", self.degree)
         check_number("coef0", self.coef0)
-        check_number("tol", self.tol, 0, 1, "()")
+        check_number("tol", self._tolerance, 0, 1, "()")
         check_number("cache_size", self.cache_size, ends="()")
         if self.max_iter is not None:
             check_integer("max_iter", self.max_iter)
@@ -204,7 +210,9 @@ class RatingSVM(ThresholdRuleMixin, LinearMap):
                 return solution
             settings = self.kernel, self._gamma(X, weights[kept]), self.degree, self.coef0
             source = Kernel(*settings, X)
-        solution = solve_kernel(RowCache(source, self.cache_size), pairs, self.tol, self.max_iter)
+        solution = solve_kernel(
+            RowCache(source, self.cache_size), pairs, self._tolerance, self.max_iter
+        )
         support = np.flatnonzero(solution.coef)
         self.support_ = np.arange(table.n_rows)[kept][support]
         self.dual_coef_ = solution.coef[support]
@@ -218,7 +226,11 @@ class RatingSVM(ThresholdRuleMixin, LinearMap):
             if sparse.issparse(X)
             else min(X.shape) <= _MAX_EXACT_DENSE
         )
-        return solve_linear(X, pairs) if is_exact else solve_wide(X, pairs, self.tol, self.max_iter)
+        return (
+            solve_linear(X, pairs)
+            if is_exact
+            else solve_wide(X, pairs, self._tolerance, self.max_iter)
+        )
 
     def _gamma(self, X: Matrix, weights: Array) -> float:
         if not isinstance(self.gamma, str):
@@ -250,11 +262,12 @@ class RatingSVM(ThresholdRuleMixin, LinearMap):
         self.objective_ = float(squared_norm / 2 + loss)
         self.duality_gap_ = max(self.objective_ - solution.bound, 0.0)
         self.n_iter_ = solution.n_iter
-        is_close = self.duality_gap_ <= self.tol * self.objective_
+        is_close = self.duality_gap_ <= self._tolerance * self.objective_
         if not (is_close if solution.converged is None else solution.converged):
             warnings.warn(
-                f"RatingSVM stopped up to {self.duality_gap_ / self.objective_:.2%} above its "
-                "optimum. Standardise the columns, lower C, or raise max_iter.",
+                f"RatingSVM stopped at a relative duality gap of "
+                f"{self.duality_gap_ / self.objective_:.1e}. "
+                "Standardise the columns, lower C, or raise max_iter.",
                 ConvergenceWarning,
                 stacklevel=3,
             )
