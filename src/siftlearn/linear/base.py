@@ -1,7 +1,7 @@
 """The parameters and the course of a fit that all penalised linear models share."""
 
 import warnings
-from typing import Any, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from sklearn.base import clone
@@ -16,7 +16,7 @@ from siftlearn.features.table import Table
 from siftlearn.linear.design import Design
 from siftlearn.linear.losses import Loss
 from siftlearn.linear.newton import Outcome
-from siftlearn.linear.paths import alpha_grid, cross_validate, make_folds
+from siftlearn.linear.paths import alpha_grid, best_alpha, cross_validate, make_folds
 from siftlearn.linear.solver import Solution, Solver, path_solver
 
 _WARNINGS = {
@@ -56,7 +56,7 @@ def view_and_design(
 class PenalisedModel(LinearMap):
     """A linear model fitted by the solver. Subclasses supply the loss and store its solution."""
 
-    _state: tuple[str, ...] = (  # type: ignore[misc]
+    _state: ClassVar[tuple[str, ...]] = (
         *("view_", "coef_", "feature_means_"),
         *("alpha_", "n_iter_", "cv_alphas_", "cv_losses_"),
     )
@@ -107,7 +107,7 @@ class PenalisedModel(LinearMap):
             random_state = check_random_state(self.random_state)
             splits = make_folds(self.cv, solver.design, solver.point.loss, random_state)
             self.cv_alphas_, self.cv_losses_ = cross_validate(solver, splits)
-            alpha = float(self.cv_alphas_[self.cv_losses_.argmin()])
+            alpha = best_alpha(self.cv_alphas_, self.cv_losses_, solver.l1_ratio)
         solution = solver.solution(solver.solve(alpha))
         warn_of(solution.outcome)
         self.alpha_, self.n_iter_ = alpha, solution.n_steps

@@ -1,42 +1,35 @@
 """Newton steps by conjugate gradients, for ridge and unpenalised fits of many features."""
 
 from functools import cached_property
+from itertools import pairwise, product
 
 import numpy as np
 
 from siftlearn._core.arrays import Array
 from siftlearn._core.jit import reduction
 from siftlearn._core.threads import spans, thread_map
+from siftlearn.features.lanes import LANES, aligned, load, repeat, store
 from siftlearn.linear.design import Design, to_features, to_scores
 from siftlearn.linear.newton import Point, Step
 
 _MAX_ITERATIONS = 500
 _MAX_KERNEL_ROWS = 3000
-_ENTRIES_PER_TASK = 1 << 22
+_ENTRIES_PER_TASK = 1 << 18
 
 
 @reduction
 def _kernel_product(
-    starts: Array,
-    rows: Array,
-    cells: Array,
-    factors: Array,
-    vectors: Array,
-    sums: Array,
-    out: Array,
+    starts: Array, rows: Array, cells: Array, factors: Array, vectors: Array, out: Array
 ) -> None:
-    """Add X diag(factors) X' vectors to `out`, reading each column of X once."""
+    """Add X diag(factors) X' vectors to `out`, for sixteen vectors, reading each column once."""
     for column in range(len(factors)):
-        for lane in range(len(sums)):
-            sums[lane] = 0.0
+        sums = repeat(0.0, out)
         for entry in range(starts[column], starts[column + 1]):
-            row, cell = rows[entry], cells[entry] * factors[column]
-            for lane in range(len(sums)):
-                sums[lane] += cell * vectors[row, lane]
+            sums = sums + repeat(cells[entry], out) * load(vectors, rows[entry] * LANES)
+        sums = sums * repeat(factors[column], out)
         for entry in range(starts[column], starts[column + 1]):
-            row, cell = rows[entry], cells[entry]
-            for lane in range(len(sums)):
-                out[row, lane] += cell * sums[lane]
+            at = rows[entry] * LANES
+            store(out, at, load(out, at) + repeat(cells[entry], out) * sums)
 
 
 class FeatureSpace:
@@ -93,7 +86,7 @@ class FeatureSpace:
             step += length * direction
             step_scores += length * scores
             total += (gain := 0.5 * length * size)
-            if count * gain <= accuracy * total:  # Nash's rule for truncated Newton steps.
+            if count * gain <= max(accuracy * total, 0.01 * enough):
                 break
             residual -= length * (self._pull(bent) + shrunk)
             fresh, fresh_scores = self._precondition(residual, bend)
@@ -106,7 +99,10 @@ class FeatureSpace:
         def take(share: float) -> None:
             self._vector += share * step
 
-        return Step(step_scores, lambda share: share * (linear + 0.5 * share * square), take)
+        def penalty_change(share: float) -> float:
+            return share * (linear + 0.5 * share * square)
+
+        return Step(step_scores, penalty_change, take, may_stretch=self.alpha > 0)
 
 
 class RowSpace(FeatureSpace):
@@ -147,19 +143,26 @@ class RowSpace(FeatureSpace):
 
     def _sparse_product(self, residual: Array) -> Array:
         starts, rows, cells = self.design.parts
-        vectors = np.ascontiguousarray(residual.T)
+        groups = spans(len(residual), LANES)
+        n_parts = 2 if len(cells) > _ENTRIES_PER_TASK and len(groups) % 2 else 1
+        cuts = np.searchsorted(starts, np.linspace(0, len(cells), n_parts + 1).astype(np.uint64))
 
-        def multiply(span: Array) -> Array:
-            out, sums = np.zeros_like(vectors), np.empty(len(residual))
-            own = starts[span[0] : span[1] + 1], rows, cells, self._factors[span[0] : span[1]]
-            _kernel_product(*own, vectors, sums, out)
-            return out
+        def multiply(task: tuple[tuple[int, int], tuple[int, int]]) -> Array:
+            (low, high), (first, last) = task
+            vectors, out = (aligned((residual.shape[1], LANES), float) for _ in range(2))
+            vectors[:, : high - low] = residual[low:high].T
+            own = starts[first : last + 1], rows, cells, self._factors[first:last]
+            _kernel_product(*own, vectors, out)
+            return out.T[: high - low]
 
-        n_tasks = min(1 + len(cells) * len(residual) // _ENTRIES_PER_TASK, 4)
-        cuts = np.searchsorted(starts, np.linspace(0, len(cells), n_tasks + 1).astype(np.uint64))
-        tasks = list(np.column_stack([cuts[:-1], cuts[1:]]))
-        parts = thread_map(multiply, tasks, self.design.n_threads)
-        return np.ascontiguousarray(sum(parts[1:], parts[0]).T)
+        tasks = list(product(groups, pairwise(cuts)))
+        n_threads = self.design.n_threads if len(cells) > _ENTRIES_PER_TASK else 1
+        scores = np.zeros_like(residual)
+        for ((low, high), _), part in zip(
+            tasks, thread_map(multiply, tasks, n_threads), strict=True
+        ):
+            scores[low:high] += part
+        return scores
 
     def _pair(self, vector: Array, scores: Array, gradient: Array) -> float:
         return float(np.vdot(scores, gradient))

@@ -9,8 +9,8 @@ from siftlearn.linear.design import Design, compressed, dense_moments, to_featur
 from siftlearn.linear.gram import centred_blocks, self_product
 from siftlearn.linear.losses import Loss, Terms
 
-# A Hessian from this many rows per coefficient still gains two digits of the loss per step.
-_SAMPLED_ROWS_PER_COEFFICIENT = 200
+# A Hessian from this many rows per feature still gains two digits of the loss per step.
+_SAMPLED_ROWS_PER_FEATURE = 200
 _MIN_SAMPLED_ROWS = 5000
 _MAX_COPIED_CELLS = 1 << 24
 # Keeps a Hessian invertible when columns are exactly collinear.
@@ -114,7 +114,7 @@ class GramCoordinates(Coordinates):
     def sample(self, loss: Loss) -> tuple[Array, Array, Loss] | None:
         """Return a few rows, their cells and their loss, if they can stand for all the rows."""
         n_rows = self.X.shape[0]
-        size = max(_MIN_SAMPLED_ROWS, _SAMPLED_ROWS_PER_COEFFICIENT * len(self.positions))
+        size = max(_MIN_SAMPLED_ROWS, _SAMPLED_ROWS_PER_FEATURE * np.bincount(self.outputs).max())
         if n_rows < 4 * size or sparse.issparse(self.X):
             return None
         # One row from each stretch, at a random place, so that no period in the data matters.
@@ -139,7 +139,7 @@ class GramCoordinates(Coordinates):
                 block = block.take(self.slots, axis=1)
             if terms.coupling is not None:
                 hessian -= self_product(block * terms.coupling[:, rows].T.take(self.outputs, 1))
-            for output in np.flatnonzero(np.diff(bounds)):
+            for output in np.flatnonzero(np.diff(bounds)).tolist():
                 own = slice(bounds[output], bounds[output + 1])
                 part = block[:, own]
                 crosses[:, own] += terms.cross_block(output, rows) @ part

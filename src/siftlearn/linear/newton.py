@@ -34,6 +34,7 @@ class Step(NamedTuple):
     scores: Array
     penalty_change: Callable[[float], float]
     take: Callable[[float], None]
+    may_stretch: bool = False  # Whether shares above 1 make sense, and are worth trying.
 
 
 class Stepper(Protocol):
@@ -73,10 +74,30 @@ class Point:
                 return Outcome.CONVERGED if self.last_gain <= 1e3 * rounding else Outcome.STOPPED
         return Outcome.STOPPED
 
-    def _is_moving(self, step: Step) -> bool:
-        change = step.scores[:, self.loss.weights > 0] if self.last_gain < 1e-4 else None
-        if change is None:
+    def jump(self, scores: Array, offsets: Array, penalty_change: float) -> bool:
+        """Move there if the objective is lower, and say whether it was."""
+        trial = self.loss.evaluate(scores, offsets)
+        if trial is None or not trial.value + penalty_change < self.terms.value:
             return False
+        self.scores, self.offsets, self.terms = scores, offsets, trial
+        return True
+
+    def _stretch(self, step: Step, offset_step: Array) -> float:
+        """Go on past a whole step while that pays, as it does where a log-loss flattens."""
+        share = 1.0
+        for more in (0.3, 0.4, 0.6, 0.9, 1.3):
+            scores, offsets = self.scores + more * step.scores, self.offsets + more * offset_step
+            penalty = step.penalty_change(share + more) - step.penalty_change(share)
+            if not self.jump(scores, offsets, penalty):
+                break
+            share += more
+        return share
+
+    def _is_moving(self, step: Step) -> bool:
+        if self.last_gain > 1e-4 * self.null_value:
+            return False
+        weights = self.loss.weights
+        change = step.scores if weights.all() else step.scores[:, weights > 0]
         change = change if len(change) == 1 else change - change.mean(axis=0)
         return bool(np.ptp(change, axis=1).max() > _RUNAWAY_CHANGE)
 
@@ -93,7 +114,14 @@ class Point:
             trial = self.loss.evaluate(scores, offsets)
             limit = terms.value + 1e-2 * share * slope - step.penalty_change(share)
             if trial is not None and trial.value <= limit + 4 * _ROUNDING * terms.value:
+                gain = terms.value - trial.value - step.penalty_change(share)
                 self.scores, self.offsets, self.terms = scores, offsets, trial
+                if (
+                    step.may_stretch
+                    and share == 1
+                    and gain > 1.05 * self.last_gain > 1e6 * rounding
+                ):
+                    share = self._stretch(step, offset_step)
                 step.take(share)
                 return True
             if self.last_gain <= rounding:

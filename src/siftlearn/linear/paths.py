@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from functools import partial
 from numbers import Integral
 from typing import Any, NamedTuple
 
@@ -37,8 +38,10 @@ def alpha_grid(solver: Solver) -> Grid:
     lasso_top = float(solver.pressures().max(initial=0.0))
     if not lasso_top > 0:
         return Grid(np.ones(1), 1.0)
-    terms = spreads[design.is_term].max(initial=0.0)
-    others = spreads[~design.is_term & (spreads > 0)].min(initial=np.inf)
+    # Terms act together, so the strongest speaks for all; a sparse matrix is probably terms.
+    is_term = design.is_term | (design.is_sparse and not design.is_term.any())
+    terms = spreads[is_term].max(initial=0.0)
+    others = spreads[~is_term & (spreads > 0)].min(initial=np.inf)
     weakest = max(min(terms or np.inf, others), 1e-6 * spreads.max())
     bend = solver.point.terms.mean_curvature
     if solver.l1_ratio > 0:
@@ -130,14 +133,26 @@ def cross_validate(whole: Solver, splits: list[tuple[Array, Array]]) -> tuple[Ar
     # Dense folds already use every core through BLAS, and small ones would queue for the GIL.
     n_threads = design.n_threads if design.is_sparse and work > 1e5 else 1
     patience = 3 if whole.l1_ratio > 0 else 1
+    is_wide_ridge = whole.l1_ratio == 0 and design.X.shape[1] > design.X.shape[0]
     losses: list[float] = []
     for alpha in grid.alphas:
-        parts = thread_map(lambda fold, alpha=alpha: fold.held_out_loss(alpha), folds, n_threads)  # type: ignore[misc]
+        parts = thread_map(partial(_Fold.held_out_loss, alpha=alpha), folds, n_threads)
         losses.append(float(np.average(parts, weights=shares)))
         if alpha > grid.all_in_play or len(losses) <= patience:
             continue
         earlier, recent = min(losses[:-patience]), min(losses[-patience:])
         has_turned = recent > earlier and losses[-1] > 1.01 * earlier
-        if has_turned or (work > _COSTLY and recent > (1 - 1e-3) * earlier):
+        # On nearly separable classes the loss creeps down for long, at an ever higher price.
+        too_little = max(1e-3 * earlier, 0.01 * (losses[0] - earlier) * is_wide_ridge)
+        if has_turned or (work > _COSTLY and earlier - recent < too_little):
             break
     return grid.alphas[: len(losses)], np.array(losses)
+
+
+def best_alpha(alphas: Array, losses: Array, l1_ratio: float) -> float:
+    """Return the penalty of least loss; ridge's smooth curve is read between its wide steps."""
+    best = int(losses.argmin())
+    if l1_ratio > 0 or not 0 < best < len(alphas) - 1:
+        return float(alphas[best])
+    before, after = losses[[best - 1, best + 1]] - losses[best]
+    return float(alphas[best] * _RIDGE_STEP ** (0.5 * (before - after) / (before + after)))

@@ -4,6 +4,7 @@ A solver starts each `alpha` from its last solution. It picks the kind of Newton
 a lasso part grows a working set until no coefficient outside it would leave zero.
 """
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -109,7 +110,22 @@ class Solver:
         self._working = working
         scales = design.scales[working.coordinates.features]
         working.penalty = Penalty.of(alpha, self.l1_ratio, scales)
+        if working.sample is not None and not (loss.is_quadratic or self._coef.any()):
+            self._start_from_sample(working, alpha)
         return self.point.descend(working, self.tol, n_steps, alpha == 0)
+
+    def _start_from_sample(self, working: WorkingSet, alpha: float) -> None:
+        """Take the first, rough steps on the sampled rows alone."""
+        assert working.sample is not None
+        (_, X, loss), coordinates = working.sample, working.coordinates
+        if X.shape[1] < self._shape[1]:
+            return
+        small = Solver(replace(self.design, X=X), loss, self.l1_ratio, 1e-2, 10)
+        if small._descend(coordinates.positions, alpha, 10) is Outcome.CONVERGED:
+            coef = small._coef[coordinates.positions]
+            scores = coordinates.to_scores(coef)
+            if self.point.jump(scores, small.point.offsets, working.penalty.value(coef)):
+                self._coef[:] = small._coef
 
     def _solve_in_working_sets(self, alpha: float) -> Outcome:
         threshold = alpha * self.l1_ratio

@@ -25,24 +25,25 @@ class WorkingSet:
 
     def __init__(self, coordinates: Coordinates, coef: Array, loss: Loss) -> None:
         self.coordinates, self._coef = coordinates, coef
-        self._sample = None
+        self.sample = None
         if isinstance(coordinates, GramCoordinates):
-            self._sample = coordinates.sample(loss)
+            self.sample = coordinates.sample(loss)
         self._model: GramModel | DescentModel | None = None
-        self._made_at = np.empty(0)
+        self._made_at: Array = np.empty(0)
+        self._age = 0  # Steps taken with this Hessian.
         self._earlier_gain = np.inf
 
     def penalty_value(self, point: Point) -> float:
         return self.penalty.value(self._coef[self.coordinates.positions])
 
     def _renew(self, point: Point) -> GramModel | DescentModel:
-        self._made_at = point.scores
+        self._made_at, self._age = point.scores, 0
         if isinstance(self.coordinates, SparseCoordinates):
             return DescentModel(self.coordinates, point.terms)
         assert isinstance(self.coordinates, GramCoordinates)
-        if self._sample is None:
+        if self.sample is None:
             return GramModel(self.coordinates.hessian(point.terms, self.coordinates.X))
-        rows, X, loss = self._sample
+        rows, X, loss = self.sample
         terms = loss.evaluate(point.scores[:, rows], point.offsets)
         assert terms is not None
         return GramModel(self.coordinates.hessian(terms, X))
@@ -51,8 +52,9 @@ class WorkingSet:
         is_slow = point.last_share < 1 or _SLOW * self._earlier_gain < point.last_gain < np.inf
         self._earlier_gain = point.last_gain
         is_near = point.last_gain < 1e-3 * point.null_value
-        if self._sample is not None and is_slow and (is_near or point.last_share < 0.3):
-            self._sample = None  # The sample misses something that matters.
+        has_failed = is_slow and is_near and (self._age == 1 or point.loss.is_quadratic)
+        if self.sample is not None and (has_failed or point.last_share < 0.3):
+            self.sample = None  # The sample misses something that matters.
             return True
         if point.loss.is_quadratic:
             return False
@@ -65,6 +67,7 @@ class WorkingSet:
     def propose(self, point: Point, enough: float) -> Step:
         if self._model is None or self._is_stale(point):
             self._model = self._renew(point)
+        self._age += 1
         coordinates, penalty = self.coordinates, self.penalty
         start = self._coef[coordinates.positions]
         gradient = coordinates.from_rows(point.terms.reduced_gradient)
