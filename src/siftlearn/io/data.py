@@ -22,7 +22,8 @@ class Cells:
     has_header: bool = True
     # The mark to assume when nothing in the cells tells 1.234 from 1234; None is to ask.
     decimal: str | None = "."
-    # Whether the format stores one number type only, so that 3.0 may as well be 3.
+    has_decimal_points: bool = False  # Whether cells already parsed prove that mark.
+    # Whether the format has no integers or days of its own, so that 3.0 may as well be 3.
     loose_numbers: bool = True
 
 

@@ -5,29 +5,30 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import polars as pl
 
 from siftlearn.io.data import Cells, Layout
 from siftlearn.io.errors import InputError, counted, shown
-from siftlearn.io.header import Row, blank_rows, find_header, trimmed, without_padding
-from siftlearn.io.labels import HOLES, SPACES
+from siftlearn.io.header import Row, find_header
+from siftlearn.io.labels import SPACES
 from siftlearn.io.notes import Notes
-from siftlearn.io.numbers import WITH_COMMA, WITH_POINT
 from siftlearn.io.options import ReadOptions
-from siftlearn.io.records import SAMPLED_ROWS, find_separator, lines_of, records
+from siftlearn.io.quick_types import plan_types
+from siftlearn.io.records import (
+    SAMPLED_ROWS,
+    find_separator,
+    first_lines,
+    first_rows,
+    lines_of,
+    records,
+)
 from siftlearn.io.streams import Text, byte_blocks, whole_lines
 from siftlearn.io.table import find_columns
+from siftlearn.io.trimming import blank_rows, trimmed, without_padding
 
-_SAMPLED_CELLS = 4000
 _CELLS_PER_SLOW_BATCH = 1 << 20
-_integers = re.compile(r"(?:-?(?:0|[1-9][0-9]{0,17})\n)+").fullmatch
-_decimals = re.compile(
-    r"(?:[+-]?(?:(?:0|[1-9][0-9]{0,14})(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?\n)+"
-).fullmatch
-_with_point, _with_comma = re.compile(WITH_POINT).match, re.compile(WITH_COMMA).match
 
 
 def _single_spaced(block: bytes) -> bytes:
@@ -53,14 +54,14 @@ class Delimited:
         notes: Notes,
     ) -> None:
         self._text, self._notes = text, notes
-        lines = self._first_lines()
+        lines = first_lines(whole_lines(text.blocks()))
         hint = re.fullmatch(r'"?sep=(.)"?\s*', lines[0]) if lines else None
         self._separator = options.separator or (hint[1] if hint else find_separator(lines))
         if not self._separator.isascii():
             raise InputError("its separator must be an ASCII character.")
         if self._separator == " ":
             lines = [line.replace("\t", " ") for line in lines]
-        raw = self._first_rows(lines)
+        raw = first_rows(lines, self._separator)
         rows = [[cell.strip(SPACES) for cell in row] for row in raw]
         if hint:
             rows[0] = []
@@ -76,31 +77,17 @@ class Delimited:
             for line in lines[:SAMPLED_ROWS]
         )
         body = [row for row in raw[self._header.start :] if len(row) == self._width]
-        verbatim = [*keep, *options.text, *options.categorical, *options.ignore]
+        names = self._header.names
+        as_text = set(find_columns([*keep, *options.text, *options.categorical], names).values())
+        trained = like["columns"] if like else {}
         if like:
-            verbatim += [name for name, c in like["columns"].items() if c["kind"] != "number"]
-        self._plan_types(body, options.decimal, like, verbatim)
-
-    def _first_lines(self) -> list[str]:
-        lines: list[str] = []
-        for line in lines_of(whole_lines(self._text.blocks())):
-            lines.append(line)
-            # Enough for titles, names and some data, whether the lines are short or very long.
-            if len(lines) >= 3 * SAMPLED_ROWS or (
-                len(lines) >= 20 and len(line) * len(lines) > 30_000
-            ):
-                break
-        return lines
-
-    def _first_rows(self, lines: list[str]) -> list[Row]:
-        rows: list[Row] = []
-        n_cells = 0
-        for row in islice(records(lines, self._separator), SAMPLED_ROWS):
-            rows.append(row)
-            n_cells += len(row)
-            if n_cells > _SAMPLED_CELLS and len(rows) >= 12:
-                break
-        return rows
+            numbers = [name for name, column in trained.items() if column["kind"] == "number"]
+            as_text |= set(names) - set(find_columns(numbers, names).values())
+        commas_likely = self._separator == ";" or any(
+            c.get("mark") == "," for c in trained.values()
+        )
+        skipped = [name in as_text for name in names]
+        self._plan = plan_types(body, skipped, options.decimal, commas_likely)
 
     @staticmethod
     def _add_row_names(rows: list[Row], lines: list[str]) -> None:
@@ -109,57 +96,20 @@ class Delimited:
         if one_longer and lines[0][0] == lines[1][0] == '"' and any(row[-1] for row in rows[1:]):
             rows[0].insert(0, "")
 
-    def _plan_types(
-        self, body: list[Row], decimal: str | None, like: Layout | None, verbatim: list[str]
-    ) -> None:
-        """Pick the columns that Polars may parse as numbers at once, judging by the first rows."""
-        columns = [set(cells) for cells in zip(*body, strict=True)] or [set()] * self._width
-        unsure = self._separator == ";" or any(
-            c.get("mark") == "," for c in (like or {}).get("columns", {}).values()
-        )
-        cells = set().union(*columns[:200])
-        commas = any("," in c and _with_comma(c) and not _with_point(c) for c in cells)
-        points = any("." in c and _with_point(c) and not _with_comma(c) for c in cells)
-        self._decimal = decimal or (None if commas or (unsure and not points) else ".")
-        names = self._header.names
-        as_text = set(find_columns(verbatim, names).values())
-        self._types: dict[str, Any] = {}
-        self._holes: dict[str, str] = {}
-        for position, (name, sample) in enumerate(zip(names, columns, strict=True)):
-            holes = (
-                {cell for cell in sample if cell and cell.lower() in HOLES}
-                if not _decimals("\n".join(sample) + "\n")
-                else set()
-            )
-            joined = "\n".join(sample - holes - {""}) + "\n"
-            dtype: Any = pl.String
-            if name not in as_text and len(holes) < 2:
-                is_decimal = self._decimal == "." and _decimals(joined)
-                dtype = pl.Int64 if _integers(joined) else pl.Float64 if is_decimal else dtype
-            self._types[str(position)] = dtype
-            if holes and dtype != pl.String:
-                self._holes[str(position)] = holes.pop()
-
-    def _attempts(self) -> list[dict[str, Any]]:
-        """Return the schemas to try, from the quickest to the one that takes any cell."""
-        schemas = [self._types]
-        if self._decimal == ".":
-            schemas.append({c: pl.Float64 if t == pl.Int64 else t for c, t in self._types.items()})
-        schemas.append(dict.fromkeys(self._types, pl.String))
-        return [schema for at, schema in enumerate(schemas) if schema not in schemas[:at]]
-
     def _parse(self, source: Path | bytes) -> tuple[pl.DataFrame, np.ndarray] | None:
         """Return the rows and their positions, or None if Polars cannot be trusted with them."""
         if self._spaced_quotes:
             return None
-        for schema in self._attempts():
+        for schema in self._plan.schemas():
             try:
                 frame = pl.read_csv(
                     source,
                     has_header=False,
                     separator=self._separator,
                     schema=schema,
-                    null_values={c: h for c, h in self._holes.items() if schema[c] != pl.String}
+                    null_values={
+                        c: h for c, h in self._plan.holes.items() if schema[c] != pl.String
+                    }
                     or None,
                     skip_lines=self._n_top_lines if isinstance(source, Path) else 0,
                     missing_columns="insert",
@@ -167,8 +117,8 @@ class Delimited:
                 )
             except pl.exceptions.PolarsError:
                 continue
-            widened = [frame[c] for c, t in self._types.items() if t == pl.Int64 != schema[c]]
-            if any(c.dtype == pl.Float64 and (c.abs() > 2**53).any() for c in widened):
+            widened = [c for c, t in self._plan.types.items() if t != schema[c] == pl.Float64]
+            if any((frame[c].abs() >= 2**53).any() for c in widened):
                 continue  # Long ids would be rounded.
             return self._checked(frame, source)
         return None
@@ -209,7 +159,7 @@ class Delimited:
         numbered = enumerate(
             records(lines_of(blocks), self._separator, self._width, first_row), first_row
         )
-        schema = dict.fromkeys(self._types, pl.String)
+        schema = dict.fromkeys(self._plan.types, pl.String)
         while batch := list(islice(numbered, _CELLS_PER_SLOW_BATCH // self._width + 1)):
             if self._width > 1:
                 batch = [(n, row) for n, row in batch if len(row) > 1 or "".join(row).strip(SPACES)]
@@ -239,7 +189,9 @@ class Delimited:
 
     def _cells(self, frame: pl.DataFrame, rows: np.ndarray) -> Cells:
         frame.columns = self._header.names
-        return Cells(frame, rows, self._header.given is not None, self._decimal)
+        return Cells(
+            frame, rows, self._header.given is not None, self._plan.decimal, self._plan.has_points
+        )
 
     def _body(self) -> Iterator[bytes]:
         n_skipped = len(self._top)
@@ -289,7 +241,7 @@ class Delimited:
         return cells
 
     def _no_rows(self) -> Cells:
-        return self._cells(pl.DataFrame(schema=self._types), np.empty(0, int))
+        return self._cells(pl.DataFrame(schema=self._plan.types), np.empty(0, int))
 
     def batches(self) -> Iterator[Cells]:
         """Yield every row, some megabytes at a time."""
@@ -302,7 +254,7 @@ class Delimited:
 
 
 def _joined_start(blocks: Iterator[bytes]) -> Iterator[bytes]:
-    """Join the small first block to the next, so that conventions are judged on many rows."""
+    """Join the small first blocks to the next, so that conventions are judged on many rows."""
     start = b"".join(islice(blocks, 3))
     return chain([start] if start else [], blocks)
 

@@ -74,6 +74,7 @@ def first_line(error: BaseException) -> str:
 @contextmanager
 def naming(path: Path, *faults: type[BaseException]) -> Iterator[None]:
     """Put the file's name before any `InputError`, and turn `faults` and OS errors into one."""
+    caught: tuple[type[BaseException], ...] = (OSError, *faults)
     try:
         yield
     except InputError as error:
@@ -81,5 +82,5 @@ def naming(path: Path, *faults: type[BaseException]) -> Iterator[None]:
     except FileNotFoundError:
         beside = [p.name for p in path.parent.iterdir()] if path.parent.is_dir() else []
         raise InputError(f"{path}: no such file.{nearest(path.name, beside)}") from None
-    except (OSError, *faults) as error:
+    except caught as error:
         raise InputError(f"{path}: cannot be read ({first_line(error)}).") from error

@@ -1,27 +1,21 @@
-"""Where the table lies in a sheet or a text file: titles above it, names, totals below it."""
+"""Where the table lies in a sheet or a text file: the titles above it, and its names."""
 
 import re
 from collections import Counter
-from dataclasses import replace
 from itertools import pairwise
 from typing import NamedTuple
 
-import numpy as np
-import polars as pl
-
-from siftlearn.io.data import Cells, Layout
+from siftlearn.io.data import Layout
 from siftlearn.io.dates import is_date
 from siftlearn.io.errors import InputError, check_width, counted, listed, shown
-from siftlearn.io.labels import HOLES, SPACES, key
+from siftlearn.io.labels import HOLES, name_key
 from siftlearn.io.notes import Notes
 from siftlearn.io.numbers import is_number
 
 Row = list[str]
 
 _COLUMNS_JUDGED, _ROWS_JUDGED = 40, 12
-_REMARK = r"^(?:```|#(?: |$))"
-_TOTAL = re.compile(r"(?i)(grand |sub)?totals?:?|sum(me|a)?:?|gesamt|totaal|totale|合计|合計|итого")
-_LAST_ROWS = 8
+REMARK = r"^(?:```|#(?: |$))"
 
 
 class Header(NamedTuple):
@@ -36,15 +30,15 @@ def _filled(row: Row) -> int:
     return len(row) - row.count("")
 
 
-def _is_value(cell: str) -> bool:
+def is_value(cell: str) -> bool:
     return is_number(cell) or is_date(cell) or cell.lower() in ("inf", "-inf", "true", "false")
 
 
-def _is_word(cell: str) -> bool:
-    return cell.lower() not in HOLES and not _is_value(cell)
+def is_word(cell: str) -> bool:
+    return cell.lower() not in HOLES and not is_value(cell)
 
 
-def _cell(row: Row, column: int) -> str:
+def cell_at(row: Row, column: int) -> str:
     return row[column] if column < len(row) else ""
 
 
@@ -53,15 +47,15 @@ def _value_columns(body: list[Row], width: int) -> list[int]:
     half = _COLUMNS_JUDGED // 2
     columns = []
     for column in sorted({*range(width)[:half], *range(width)[-half:]}):
-        cells = [cell for row in body if (cell := _cell(row, column)).lower() not in HOLES]
-        if 2 * sum(map(_is_value, cells[-_ROWS_JUDGED:])) > len(cells[-_ROWS_JUDGED:]):
+        cells = [cell for row in body if (cell := cell_at(row, column)).lower() not in HOLES]
+        if 2 * sum(map(is_value, cells[-_ROWS_JUDGED:])) > len(cells[-_ROWS_JUDGED:]):
             columns.append(column)
     return columns
 
 
 def _counts_up(row: Row, columns: list[int]) -> bool:
     """Whether the cells rise from left to right, as 0, 1, 2 or years or wavelengths do."""
-    cells = [cell for column in columns if _is_value(cell := _cell(row, column))]
+    cells = [cell for column in columns if is_value(cell := cell_at(row, column))]
     if all(re.fullmatch(r"[0-9]+(\.[0-9]+)?", cell) for cell in cells):
         numbers = list(map(float, cells))
         steps = [b - a for a, b in pairwise(numbers)]
@@ -74,11 +68,11 @@ def _counts_up(row: Row, columns: list[int]) -> bool:
 def _is_header(row: Row, body: list[Row], columns: list[int]) -> bool:
     if not columns:
         # Only words: a name does not come back in its own column, but a label does.
-        returns = (_cell(other, c) == cell != "" for c, cell in enumerate(row) for other in body)
+        returns = (cell_at(other, c) == cell != "" for c, cell in enumerate(row) for other in body)
         return not any(returns) or row in body
-    cells = [_cell(row, column) for column in columns]
-    n_values = sum(map(_is_value, cells))
-    words = [cell for cell in cells if _is_word(cell)]
+    cells = [cell_at(row, column) for column in columns]
+    n_values = sum(map(is_value, cells))
+    words = [cell for cell in cells if is_word(cell)]
     if not n_values:
         return bool(words) or not any(cells)
     if _counts_up(row, columns) and not any(_counts_up(other, columns) for other in body[:3]):
@@ -94,15 +88,17 @@ def _is_header(row: Row, body: list[Row], columns: list[int]) -> bool:
 
 def _is_units(row: Row, columns: list[int]) -> bool:
     """Whether the row under the header only says what the numbers are measured in."""
-    if any(map(_is_value, row)) or not any(_is_word(_cell(row, c)) for c in columns):
+    if set(row) == {"-"}:
+        return True
+    if any(map(is_value, row)) or not any(is_word(cell_at(row, c)) for c in columns):
         return False
-    others_filled = _filled(row) - sum(bool(_cell(row, c)) for c in columns)
-    n_words = len({cell for c in columns if _is_word(cell := _cell(row, c))})
+    others_filled = _filled(row) - sum(bool(cell_at(row, c)) for c in columns)
+    n_words = len({cell for c in columns if is_word(cell := cell_at(row, c))})
     return n_words > 1 or not others_filled or all(c[:1] in "([-" for c in row)
 
 
 def _names(row: Row, width: int, notes: Notes) -> list[str]:
-    names = [_cell(row, column) or f"column_{column + 1}" for column in range(width)]
+    names = [cell_at(row, column) or f"column_{column + 1}" for column in range(width)]
     taken, seen = set(names), Counter[str]()
     for column, name in enumerate(names):
         seen[name] += 1
@@ -116,10 +112,12 @@ def _names(row: Row, width: int, notes: Notes) -> list[str]:
     return names
 
 
-def _unnamed(width: int, like: Layout | None) -> list[str]:
+def _unnamed(width: int, padded: bool, like: Layout | None) -> list[str]:
     """Name a headerless file's columns by position, as training's were."""
     trained = like.get("width") if like else None
     names = [f"column_{column + 1}" for column in range(trained or width)]
+    if trained and padded and width > trained:
+        return [*_unnamed(width - 1, False, like), f"column_{width}"]
     if like and trained and trained != width:
         names = [name for name in names if name != like.get("target")]
         if len(names) != width:
@@ -133,9 +131,9 @@ def _unnamed(width: int, like: Layout | None) -> list[str]:
 def _named_row(rows: list[Row], like: Layout | None) -> int | None:
     """Return the first row that holds every name that training's header had."""
     if like and like["columns"] and not like.get("width"):
-        wanted = {key(name) for name in like["columns"]}
+        wanted = {name_key(name) for name in like["columns"]}
         for position, row in enumerate(rows[:_ROWS_JUDGED]):
-            if len(row) >= len(wanted) and wanted <= set(map(key, row)):
+            if len(row) >= len(wanted) and wanted <= set(map(name_key, row)):
                 return position
     return None
 
@@ -150,7 +148,7 @@ def find_header(rows: list[Row], stated: bool | None, like: Layout | None, notes
     check_width(max(width, len(rows[present[0]])))
     fullest = min(width, max(_filled(rows[position]) for position in present))
     wide = [p for p in present if 2 * _filled(rows[p]) > fullest and len(rows[p]) >= width - 1]
-    wide = [p for p in wide if not re.match(_REMARK, rows[p][0]) or len(rows[p]) == width]
+    wide = [p for p in wide if not re.match(REMARK, rows[p][0]) or len(rows[p]) == width]
     first = (wide or present)[0]
     body = [rows[position] for position in present if position > first]
     columns = _value_columns(body or [rows[first]], width)
@@ -162,14 +160,23 @@ def find_header(rows: list[Row], stated: bool | None, like: Layout | None, notes
         lone = (_filled(rows[p]) == 1 and width > 2 and " " in rows[p][0] for p in present)
         titles = [p for p, is_title in zip(present, lone, strict=True) if is_title]
         start = next((p for p in present if p not in titles and len(rows[p]) > width / 2), first)
-        header = Header(_unnamed(width, like), start, None)
+        if (
+            stated is None
+            and start
+            and _filled(rows[start - 1]) > 1
+            and rows[start - 1][0][:1] != "#"
+        ):
+            _check_aligned(rows[start - 1], body, width)
+        padded = width > 1 and not any(cell_at(row, width - 1) for row in rows[start:])
+        header = Header(_unnamed(width, padded, like), start, None)
         if stated is None:
             notes.add(
                 "header",
-                f"The first row was read as data, so the columns are named {header.names[0]} to "
-                f"{header.names[-1]}. If it holds names, pass --header.",
+                "The first row was read as data, so the columns are named column_1 and so on. "
+                "If it holds names, pass --header.",
             )
     else:
+        _check_aligned(rows[at], rows[at + 1 :], width)
         header = Header(_names(rows[at], max(width, len(rows[at])), notes), at + 1, rows[at])
         if at + 2 < len(rows) and rows[at + 1] != rows[at] and _is_units(rows[at + 1], columns):
             units = [cell for cell in rows[at + 1] if cell]
@@ -183,6 +190,26 @@ def find_header(rows: list[Row], stated: bool | None, like: Layout | None, notes
     return header
 
 
+def _outranks(row: Row, above: list[Row], columns: list[int]) -> bool:
+    """Whether `row` holds the real names, under names of groups or an export's details."""
+    if not columns or not all(is_word(cell_at(row, c)) for c in columns) or any(map(is_value, row)):
+        return False
+    n_names = len(set(row) - {""})
+    return row not in above and all(
+        len(set(other) - {""}) < n_names or other[0].endswith(":") or other[0].startswith("#")
+        for other in above
+    )
+
+
+def _check_aligned(names: Row, body: list[Row], width: int) -> None:
+    """Refuse names that are fewer than the values: which goes with which is not known."""
+    if len(names) < width and any(any(row[len(names) :]) for row in body if len(row) == width):
+        raise InputError(
+            f"its header has {counted(len(names), 'name')}, but the rows have {width} fields. "
+            "Put quotes around any value that holds the separator, or pass --separator."
+        )
+
+
 def _header_row(
     rows: list[Row],
     first: int,
@@ -192,26 +219,9 @@ def _header_row(
     like: Layout | None,
 ) -> int | None:
     """Return the header's position, given the `first` row that is about as full as the data."""
-    # Names of groups, or an export's details, may stand above the real names.
     for position in range(min(first + _ROWS_JUDGED, len(rows) - 2), first, -1):
-        row = rows[position]
-        if (
-            columns
-            and all(_is_word(_cell(row, c)) for c in columns)
-            and not any(map(_is_value, row))
-        ):
-            above = [other for other in rows[first:position] if any(other)]
-            apart = not any(rows[position - 1]) or all(
-                r[0].endswith(":") or r[0][:1] == "#" for r in above
-            )
-            if row not in above and (
-                apart
-                or all(
-                    len(set(r) - {""}) < len(set(row) - {""}) and not any(map(_is_value, r))
-                    for r in above
-                )
-            ):
-                return position
+        if _outranks(rows[position], rows[first:position], columns):
+            return position
     if stated:
         return first
     if like and like.get("width") and not columns:
@@ -223,106 +233,3 @@ def _header_row(
     if len(before) == len(rows[first]) and any(before) and not before[0]:
         return first - 1 if _is_header(before, body, columns) else None
     return None
-
-
-def _strings(frame: pl.DataFrame) -> bool:
-    return all(dtype == pl.String for dtype in frame.dtypes)
-
-
-def blank_rows(frame: pl.DataFrame, first_column: int = 0) -> np.ndarray:
-    """Return the positions of the rows that hold nothing from `first_column` on."""
-    positions = None
-    for index in range(frame.width - 1, first_column - 1, -1):
-        column = frame.to_series(index)
-        column = column if positions is None else column.gather(positions)
-        blank = column.is_null()
-        if column.dtype == pl.String:
-            blank |= column.str.strip_chars_start(SPACES) == ""
-        found = blank.arg_true().to_numpy()
-        positions = found if positions is None else positions[found]
-        if not len(positions):
-            break
-    return np.arange(frame.height) if positions is None else positions
-
-
-def _is_total(frame: pl.DataFrame, position: int) -> bool:
-    row = frame.row(position)
-    at, word = next((at, cell) for at, cell in enumerate(row) if cell not in (None, ""))
-    if not _TOTAL.fullmatch(str(word).strip()) or (frame.to_series(at) == word).sum() > 1:
-        return False
-    # A firm called Total fills its row, and its numbers are no sums.
-    above = frame[:position]
-    for cell, column in zip(row, above, strict=True):
-        if cell in (None, "") and not column.has_nulls():
-            return True
-        numbers = column.cast(pl.String).cast(pl.Float64, strict=False)
-        given = pl.Series([str(cell)]).cast(pl.Float64, strict=False)[0]
-        if given and numbers.count() > 1 and np.isclose(numbers.sum(), given, rtol=1e-3):
-            return True
-    return position > 1 and _is_value(str(above.item(-1, at)))
-
-
-def _footer(frame: pl.DataFrame, blank: set[int], lone: set[int]) -> list[int]:
-    """Return the positions of a totals row and of remarks that end the table."""
-    found = []
-    ending = (p for p in range(frame.height - 1, 0, -1) if p not in blank)
-    for position, _ in zip(ending, range(_LAST_ROWS), strict=False):
-        if position in lone and " " in (text := str(frame.item(position, 0))) and _is_word(text):
-            found.append(position)
-            continue
-        # A lone phrase is a remark if a gap sets it apart, or if its column holds no phrases.
-        if found and found[-1] == position + 1 and _is_word(str(frame.item(position, 0))):
-            found = []
-        return [*found, position] if _is_total(frame, position) else found
-    return []
-
-
-def trimmed(cells: Cells, header: Header, is_last: bool, keep_empty: bool, notes: Notes) -> Cells:
-    """Drop the rows that are no data: blank ones, remarks, repeated headers and totals.
-
-    With `keep_empty`, a row of empty cells stays unless it ends the file, so that predictions
-    line up with their rows.
-    """
-    frame, first = cells.frame, cells.frame.to_series(0)
-    blank = blank_rows(frame)
-    lone = np.setdiff1d(blank_rows(frame, 1), blank) if frame.width > 1 else blank[:0]
-    dropped: list[int] = []
-    if first.dtype == pl.String:
-        dropped += lone[first.gather(lone).str.contains(_REMARK).to_numpy()].tolist()
-        if header.given and frame.width > 1 and _strings(frame):
-            again = (first.str.strip_chars(SPACES) == header.given[0]).arg_true()[:10_000]
-            dropped += [
-                p for p in again if [(c or "").strip() for c in frame.row(p)] == header.given
-            ]
-    if is_last:
-        dropped += _footer(frame, {*blank.tolist(), *dropped}, set(lone.tolist()))
-    if dropped:
-        position = min(dropped)
-        text = next(cell for cell in frame.row(position) if cell not in (None, ""))
-        notes.add(
-            "rows that are no data",
-            f"Left out {counted(len(dropped), 'row')} of totals, remarks or repeated names, from "
-            f"{shown(text)} in row {cells.rows[position]}.",
-            repair=True,
-        )
-    if not (dropped or len(blank)):
-        return cells
-    kept = np.ones(frame.height, bool)
-    kept[blank] = kept[dropped] = False
-    end = len(kept) - int(np.argmax(kept[::-1])) if kept.any() else 0
-    inner = blank[blank < end] if is_last else blank
-    if keep_empty:
-        kept[inner] = True
-    elif len(inner):
-        sentence = f"Left out {counted(len(inner), 'empty row')}, from row {cells.rows[inner[0]]}."
-        notes.add("empty rows", sentence)
-    return replace(cells, frame=frame.filter(kept), rows=cells.rows[kept])
-
-
-def without_padding(frame: pl.DataFrame, header: Header) -> pl.DataFrame:
-    """Drop the columns with neither a name nor a value, which a trailing separator leaves."""
-    if header.given is None:
-        return frame
-    unnamed = [c for c in range(frame.width) if not _cell(header.given, c)]
-    empty = {c for c in unnamed if len(blank_rows(frame[:, [c]])) == frame.height}
-    return frame[:, [c for c in range(frame.width) if c not in empty]] if empty else frame

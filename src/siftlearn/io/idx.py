@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from siftlearn._core.arrays import Array
+from siftlearn.io.atomic import PathLike
 from siftlearn.io.data import Data
 from siftlearn.io.errors import MAX_UNPACKED_BYTES, InputError, counted, naming
 from siftlearn.io.notes import Notes
@@ -65,9 +66,9 @@ def _labels_beside(path: Path) -> Path | None:
     return next((p for p in found if "labels" in name and p != path and p.is_file()), None)
 
 
-def labels_file(path: Path, given: object = None) -> Path | None:
+def labels_file(path: Path, given: PathLike | None = None) -> Path | None:
     """Return the IDX labels that go with the images at `path`, if there are any."""
-    return Path(str(given)).expanduser() if given else _labels_beside(path)
+    return Path(given).expanduser() if given else _labels_beside(path)
 
 
 def read_idx(path: Path, labels: Path | None, whole: bool, notes: Notes) -> Iterator[Data]:
@@ -83,9 +84,8 @@ def read_idx(path: Path, labels: Path | None, whole: bool, notes: Notes) -> Iter
             with naming(labels, *UNPACKING_FAULTS):
                 (values,) = _arrays(labels, True)
                 if values.size != len(items) or len(values) != len(items):
-                    raise InputError(
-                        f"it holds {counted(values.size, 'label')} for {counted(len(items), 'image')}."
-                    )
+                    held, wanted = counted(values.size, "label"), counted(len(items), "image")
+                    raise InputError(f"it holds {held} for {wanted}.")
             frame = pl.DataFrame({"label": values.ravel().astype(np.float64)})
             notes.add("labels file", f"The labels come from {labels.name}.")
         yield Data(frame, items.reshape(len(items), -1), shape)

@@ -69,7 +69,7 @@ def _parse(block: bytes, first_row: int) -> Cells:
     except pl.exceptions.PolarsError:
         pass
     lines = enumerate((line.strip().rstrip(b",") for line in block.split(b"\n")), first_row)
-    wanted = ((n, line) for n, line in lines if line and not line.startswith(b"```"))
+    wanted = ((n, line) for n, line in lines if line and not line.startswith((b"```", b"//", b"#")))
     return _from_records((number, _loaded(line, number)) for number, line in wanted)
 
 

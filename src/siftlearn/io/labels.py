@@ -1,5 +1,6 @@
 """Labels and column names, which are the same whatever their case or stray spaces."""
 
+import re
 import unicodedata
 from collections.abc import Iterable
 from contextlib import suppress
@@ -14,20 +15,23 @@ LABEL_HOLES += _SPREADSHEET_ERRORS
 # In lower case, for columns of numbers or dates.
 HOLES = {hole.lower() for hole in LABEL_HOLES} | {"none", "missing", "nat", "n.a.", "-nan"}
 HOLES |= {".", "..", "-", "--", "–", "—"}
-INVISIBLE = "\0\u200b\ufeff"
-SPACES = " \t\r\n\v\f\xa0\u2009\u202f\u3000" + INVISIBLE
+SPACES = " \t\r\n\v\f\xa0\u2009\u202f\u3000\0\u200b\ufeff"
 
 _MOST_SINGLE_LEVELS = 1000
-
-
-def key(label: str) -> str:
-    """Return what two spellings of one label have in common."""
-    return " ".join(unicodedata.normalize("NFC", label).strip(SPACES).split()).lower()
+_WORD_BREAKS = re.compile(r"\s|(?<=[^\W\d])[-_]|[-_](?=[^\W\d])")
 
 
 def keys(labels: pl.Series) -> pl.Series:
-    """Return the `key` of each stripped label."""
-    return labels.str.normalize("NFC").str.replace_all(r"\s{2,}|[\s&&[^ ]]", " ").str.to_lowercase()
+    """Return what spellings of one label share: no case, stray spaces or closing full stop."""
+    plain = labels.str.strip_chars(SPACES).str.normalize("NFKC")
+    plain = plain.str.replace_all(r"\s{2,}|[\s&&[^ ]]", " ")
+    plain = plain.str.replace_many(["’", "–"], ["'", "-"]).str.to_lowercase()
+    return plain.str.replace(r"(\p{L}{2})\.$", "$1")
+
+
+def name_key(name: str) -> str:
+    """Return what two spellings of one column's name have in common."""
+    return _WORD_BREAKS.sub("", unicodedata.normalize("NFKC", name).strip(SPACES)).lower()
 
 
 def match_labels(wanted: Iterable[str], known: Iterable[Any]) -> list[str]:
@@ -36,9 +40,10 @@ def match_labels(wanted: Iterable[str], known: Iterable[Any]) -> list[str]:
     >>> match_labels(["LOW", " high", "top "], ["Low", "High"])
     ['Low', 'High', 'top']
     """
-    exact = [str(label) for label in known]
-    spellings = {key(label): label for label in exact} | {label: label for label in exact}
-    return [spellings.get(w, spellings.get(key(w), w.strip(SPACES))) for w in wanted]
+    stripped = pl.Series([label.strip(SPACES) for label in wanted], dtype=pl.String)
+    levels = [str(label) for label in known]
+    found = respellings_as(stripped, levels) | dict(zip(levels, levels, strict=True))
+    return [found.get(label, label) for label in stripped]
 
 
 def respellings(counts: pl.DataFrame) -> dict[str, str]:
@@ -53,7 +58,7 @@ def respellings(counts: pl.DataFrame) -> dict[str, str]:
 
 def respellings_as(labels: pl.Series, levels: list[str]) -> dict[str, str]:
     """Map each of `labels` that is a level in another spelling, or as a number, to that level."""
-    by_key = {key(level): level for level in levels}
+    by_key = dict(zip(keys(pl.Series(levels, dtype=pl.String)), levels, strict=True))
     # A spreadsheet turns the code 007 into 7, and pandas turns 7 into 7.0.
     by_number: dict[float, str | None] = {}
     for level in levels:

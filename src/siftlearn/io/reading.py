@@ -75,7 +75,7 @@ def _format_of(path: Path, text: Text) -> str:
         raise InputError("the file is empty.")
     if 5 * start.count(b"\0", 0, 1000) > len(start[:1000]):
         raise InputError("it is not text. If it is UTF-16, pass --encoding 'utf-16-le'.")
-    if json := re.match(rb'\s*(?:```\w*\s+)?(\[\s*)?\{\s*["}]', start):
+    if json := re.match(rb'\s*(?:(?:```|//|#).*\s+)*+(\[\s*)?\{\s*["}]', start):
         return "json list" if json[1] else "json lines"
     return "svmlight" if is_svmlight(start, path.name) else "delimited"
 
@@ -242,7 +242,7 @@ def read_table(path: PathLike, **options: Any) -> pl.DataFrame:
         A workbook's sheet, by name or counted from 1.
     date_order : {"dmy", "mdy", "ymd"}, optional
     text, categorical : list of str, optional
-        Columns to keep as strings: exactly as they are, or as labels.
+        Columns to keep as strings: as prose, or as labels whose spellings are merged.
     numeric : list of str, optional
         Columns of numbers, in which any other cell is missing.
     ignore : list of str, optional

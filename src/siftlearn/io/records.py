@@ -11,7 +11,7 @@ from siftlearn.io.errors import MAX_ROW_BYTES, InputError
 from siftlearn.io.header import Row
 from siftlearn.io.numbers import is_number
 
-SAMPLED_ROWS = 100
+SAMPLED_ROWS, _FEWEST_ROWS, _MOST_LINES = 60, 16, 20_000
 _SEPARATORS = "\t;,| "
 
 csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_BYTES))
@@ -25,6 +25,26 @@ def lines_of(blocks: Iterable[bytes]) -> Iterator[str]:
     """Yield the lines of UTF-8 blocks that are cut at line ends."""
     for block in blocks:
         yield from io.StringIO(block.decode(), newline="")
+
+
+def first_lines(blocks: Iterable[bytes]) -> list[str]:
+    """Return enough lines for titles, names and some rows, ending outside any quotes."""
+    lines: list[str] = []
+    n_rows = n_quotes = n_characters = 0
+    for line in lines_of(blocks):
+        lines.append(line)
+        n_quotes += line.count('"')
+        n_characters += len(line)
+        n_rows += n_quotes % 2 == 0
+        enough = n_rows >= SAMPLED_ROWS or (n_rows >= _FEWEST_ROWS and n_characters > 20_000)
+        if (enough and n_quotes % 2 == 0) or len(lines) > _MOST_LINES:
+            break
+    return lines
+
+
+def first_rows(lines: list[str], separator: str) -> list[Row]:
+    """Return the records of `first_lines`."""
+    return list(islice(records(lines, separator), SAMPLED_ROWS))
 
 
 def records(
@@ -103,7 +123,7 @@ def _has_word(row: Row) -> bool:
 def find_separator(lines: list[str]) -> str:
     """Return the separator that splits the first lines most evenly."""
     text = "".join(lines[:SAMPLED_ROWS])
-    scores = {}
+    scores: dict[str, float] = {}
     for separator in _SEPARATORS:
         if separator not in text or (separator == " " and max(scores.values(), default=0) > 0.8):
             continue

@@ -8,6 +8,7 @@ import zipfile
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
+from itertools import chain, pairwise
 from pathlib import Path
 from typing import Any
 
@@ -36,7 +37,7 @@ def _only_member(archive: zipfile.ZipFile) -> zipfile.ZipInfo:
 
 
 def byte_blocks(path: Path) -> Iterator[bytes]:
-    """Yield the file's bytes, a small block first; gzip, bzip2, xz and zip are unpacked."""
+    """Yield the file's bytes, two small blocks first; gzip, bzip2, xz and zip are unpacked."""
     with ExitStack() as stack:
         file = stream = stack.enter_context(path.open("rb"))
         start = file.peek(8)
@@ -47,7 +48,7 @@ def byte_blocks(path: Path) -> Iterator[bytes]:
             if start.startswith(magic):
                 stream = stack.enter_context(unpacker(file))
         total = 0
-        while block := stream.read(BLOCK_BYTES if total else _FIRST_BYTES):
+        while block := stream.read(BLOCK_BYTES if total > _FIRST_BYTES else _FIRST_BYTES):
             total += len(block)
             if stream is not file:
                 check_unpacked(total, file.tell())
@@ -134,15 +135,15 @@ class Text:
 
 
 def whole_lines(blocks: Iterable[bytes]) -> Iterator[bytes]:
-    """Cut the same bytes at line ends."""
+    """Cut the same bytes at line ends; the last line goes with those before it."""
     waiting: list[Any] = []
-    for block in blocks:
-        cut = block.rfind(b"\n") + 1
+    n_waiting = 0
+    for block, following in pairwise(chain(filter(None, blocks), [b""])):
+        cut = block.rfind(b"\n") + 1 if following else len(block)
         if cut:
             yield b"".join([*waiting, memoryview(block)[:cut]])
-            waiting = []
+            waiting, n_waiting = [], 0
         waiting.append(block[cut:])
-        if sum(map(len, waiting)) > MAX_ROW_BYTES:
+        n_waiting += len(block) - cut
+        if n_waiting > MAX_ROW_BYTES:
             raise InputError(f"a line is longer than the limit of {MAX_ROW_BYTES >> 20} MB.")
-    if any(waiting):
-        yield b"".join(waiting)

@@ -7,11 +7,13 @@ from functools import cache, partial
 import numpy as np
 import polars as pl
 
-from siftlearn.io.column import Batch, Column, proven, sample_of
+from siftlearn.io.column import Batch, Column
+from siftlearn.io.conventions import proven
 from siftlearn.io.data import Cells, Data, Layout
-from siftlearn.io.dates import is_date, read_dates
+from siftlearn.io.dates import as_days, is_date, read_dates
 from siftlearn.io.errors import InputError, listed, nearest, shown
-from siftlearn.io.labels import key
+from siftlearn.io.kinds import read_column, sample_of
+from siftlearn.io.labels import name_key
 from siftlearn.io.notes import Notes
 from siftlearn.io.numbers import as_integers, is_number, read_numbers
 from siftlearn.io.options import ReadOptions
@@ -23,8 +25,13 @@ def find_columns(wanted: Iterable[str], names: Sequence[str]) -> dict[str, str]:
     if exact.issuperset(wanted):
         return {name: name for name in wanted}
     taken = set(wanted)
-    spellings = {key(name): name for name in names if name not in taken}
-    found = {name: name if name in exact else spellings.get(key(name)) for name in wanted}
+    spellings: dict[str, str | None] = {}
+    for name in exact - taken:
+        # Of two names that are spelled alike, neither is known to be the one meant.
+        spellings[name_key(name)] = None if name_key(name) in spellings else name
+    found = {
+        name: name if name in exact else spellings.pop(name_key(name), None) for name in wanted
+    }
     return {name: spelling for name, spelling in found.items() if spelling is not None}
 
 
@@ -52,10 +59,10 @@ def _flattened(column: pl.Series, notes: Notes) -> Iterator[pl.Series]:
         yield column.cast(pl.String) if dtype == pl.Time else column
 
 
-def _shown_by(frame: pl.DataFrame, what: str) -> str | None:
+def _shown_by(batch: Cells, what: str) -> str | None:
     """Return the decimal "mark" or date "order" that columns prove, if they agree."""
-    found: set[str] = set()
-    for column in frame.select(pl.col(pl.String)):
+    found = {"."} if what == "mark" and batch.has_decimal_points else set()
+    for column in batch.frame.select(pl.col(pl.String)):
         sample = sample_of(column)
         if sample and all(map(is_number if what == "mark" else is_date, sample)):
             cells = column.str.strip_chars()
@@ -94,15 +101,17 @@ class Typer:
         if not self._columns:
             self._choose_columns(list(raw))
         kept = require_columns(keep, list(raw), "which was to be kept")
-        elsewhere = cache(partial(_shown_by, frame))
+        elsewhere = cache(partial(_shown_by, cells))
         batch = Batch(self._options, self._notes, cells.rows, cells.decimal, elsewhere)
         typed = []
         for name, column in self._columns.items():
             # A key of JSON lines may be absent from a whole batch.
             given = raw[name] if name in raw else pl.Series([None]).new_from_index(0, frame.height)
-            values = column.read(given, batch)
+            values = read_column(column, given, batch)
             if column.trained.get("whole", cells.loose_numbers):
                 values = as_integers(values)
+            if cells.loose_numbers and values.dtype == pl.Datetime:
+                values = as_days(values.dt.cast_time_unit("us"))
             if column.found["kind"] == "number":
                 column.found["whole"] = values.dtype.is_integer()
                 if like and not column.trained.get("whole") and column.found["whole"]:

@@ -1,5 +1,6 @@
 """A sheet of an Excel workbook."""
 
+import logging
 import re
 import zipfile
 from pathlib import Path
@@ -19,15 +20,20 @@ from siftlearn.io.errors import (
     nearest,
     shown,
 )
-from siftlearn.io.header import Row, find_header, trimmed, without_padding
+from siftlearn.io.header import Header, Row, find_header
 from siftlearn.io.labels import SPACES, match_labels
 from siftlearn.io.notes import Notes
 from siftlearn.io.options import ReadOptions
 from siftlearn.io.streams import BLOCK_BYTES
+from siftlearn.io.trimming import trimmed, without_padding
 
 _SAMPLED_ROWS = 40
 _WIDE_CELL = re.compile(rb' r="([A-Z]{2,3})[0-9]')
+_SPELLED_NUMBER = r"^-?[0-9]+(\.[0-9]+)?$"
 _LATE_ROW = re.compile(rb'row r="([0-9]{5,12})"')
+
+# With no handler, Python would print fastexcel's remarks on empty columns.
+logging.getLogger("fastexcel").addHandler(logging.NullHandler())
 
 
 def is_workbook(path: Path) -> bool:
@@ -36,23 +42,24 @@ def is_workbook(path: Path) -> bool:
         return "xl/workbook.xml" in archive.namelist()
 
 
+def _column_number(letters: bytes) -> int:
+    return sum(26**place * (letter - 64) for place, letter in enumerate(reversed(letters)))
+
+
 def _check_size(path: Path) -> None:
     """Refuse a workbook past the limits. A sheet is held as one grid, however empty it is."""
     with zipfile.ZipFile(path) as archive:
         members = archive.infolist()
         check_unpacked(sum(m.file_size for m in members), path.stat().st_size, MAX_WORKBOOK_BYTES)
         for member in members:
-            if member.flag_bits & 1:
-                raise InputError("the workbook has a password.")
+            if member.flag_bits & 1 or member.compress_type > zipfile.ZIP_DEFLATED:
+                raise InputError("the workbook has a password, or is damaged.")
             height, width = 10_000, 26
             with archive.open(member) as file:
                 # Reading to the end also proves the declared size.
                 while block := file.read(BLOCK_BYTES):
                     height = max([height, *map(int, _LATE_ROW.findall(block))])
-                    for letters in set(_WIDE_CELL.findall(block)):
-                        width = max(
-                            width, sum(26**p * (c - 64) for p, c in enumerate(letters[::-1]))
-                        )
+                    width = max([width, *map(_column_number, set(_WIDE_CELL.findall(block)))])
             if height * width > MAX_SHEET_CELLS:
                 raise InputError(
                     f"a sheet spans {height:,} rows and {width:,} columns; the limit is "
@@ -60,8 +67,11 @@ def _check_size(path: Path) -> None:
                 )
 
 
-def _load(book: Any, name: str, **options: Any) -> Any:
-    return book.load_sheet(name, header_row=None, schema_sample_rows=None, **options)
+def _load(book: Any, name: str, start: int, **options: Any) -> Any:
+    """Load a sheet from its row `start`, counted from 0."""
+    return book.load_sheet(
+        name, header_row=None, skip_rows=start, schema_sample_rows=None, **options
+    )
 
 
 def _choose_sheet(book: Any, wanted: str | int | None, notes: Notes) -> tuple[str, pl.DataFrame]:
@@ -77,7 +87,7 @@ def _choose_sheet(book: Any, wanted: str | int | None, notes: Notes) -> tuple[st
         names = [name]
     best = None
     for name in names:
-        sheet = _load(book, name, dtypes="string", skip_rows=0, n_rows=_SAMPLED_ROWS)
+        sheet = _load(book, name, 0, dtypes="string", n_rows=_SAMPLED_ROWS)
         # A cover sheet or a hidden one yields to a table.
         rank = sheet.width > 0, sheet.visible == "visible", sheet.width > 1, sheet.height > 5
         if best is None or rank > best[0]:
@@ -92,18 +102,16 @@ def _choose_sheet(book: Any, wanted: str | int | None, notes: Notes) -> tuple[st
     return best[1], best[2].to_polars()
 
 
-def _exact(book: Any, name: str, start: int, frame: pl.DataFrame) -> pl.DataFrame:
-    """Restore the digits that numbers lose when they share a column with text."""
-    rounded = [
-        c for c in frame.select(pl.col(pl.String)) if c.str.contains(r"^-?[0-9]+(\.[0-9]+)?$").any()
-    ]
-    if not rounded:
-        return frame
-    numbers = _load(book, name, skip_rows=start, dtypes="float").to_polars()
-    for column in rounded:
-        exact, shown_as = numbers[column.name], column.cast(pl.Float64, strict=False)
-        lost = (exact != shown_as).fill_null(False)
-        frame = frame.with_columns(exact.cast(pl.String).zip_with(lost, column))
+def _body(book: Any, name: str, header: Header) -> pl.DataFrame:
+    """Load the rows under the header. Numbers in a column with text come rounded: mend them."""
+    frame = _load(book, name, header.start).to_polars()
+    mixed = [c for c in frame.select(pl.col(pl.String)) if c.str.contains(_SPELLED_NUMBER).any()]
+    numbers = _load(book, name, header.start, dtypes="float").to_polars() if mixed else frame
+    for column in mixed:
+        exact = numbers[column.name]
+        rounded = (exact != column.cast(pl.Float64, strict=False)).fill_null(False)
+        frame = frame.with_columns(exact.cast(pl.String).zip_with(rounded, column))
+    frame.columns = header.names
     return frame
 
 
@@ -116,15 +124,10 @@ def read_workbook(
     name, top = _choose_sheet(book, options.sheet, notes)
     rows: list[Row] = [[(cell or "").strip(SPACES) for cell in row] for row in top.rows()]
     header = find_header(rows, options.header, like, notes)
-    frame = pl.DataFrame(schema=top.schema)
-    if header.start < len(rows):
-        frame = _exact(
-            book, name, header.start, _load(book, name, skip_rows=header.start).to_polars()
-        )
-    frame.columns = header.names
-    numbers = np.arange(frame.height) + header.start + 1
-    cells = trimmed(
-        Cells(frame, numbers, header.given is not None), header, True, keep_empty, notes
-    )
+    if header.start == len(rows):
+        raise InputError("it has no rows of data.")
+    frame = _body(book, name, header)
+    cells = Cells(frame, np.arange(frame.height) + header.start + 1, header.given is not None)
+    cells = trimmed(cells, header, True, keep_empty, notes)
     cells.frame = without_padding(cells.frame, header)
     return cells

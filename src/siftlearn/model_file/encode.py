@@ -18,7 +18,7 @@ from siftlearn._core.state import RECORDS
 from siftlearn.model_file.known import SPLITTERS, public_estimator
 
 _PLAIN = {type(None), bool, int, str}
-_SEQUENCES = {tuple: "tuple", set: "set", frozenset: "frozenset"}
+_SEQUENCES: dict[type, str] = {tuple: "tuple", set: "set", frozenset: "frozenset"}
 
 
 class Encoder:
