@@ -34,7 +34,7 @@ def prose(seed, n_texts, n_words):
         ("这部iPhone很好", ["这", "部", "iphone", "很", "好"]),
         ("ดีมาก", ["ดี", "ม", "า", "ก"]),
         ("great👍🏽👍 ❤\ufe0f❤ $5", ["great", "👍", "👍", "❤", "❤", "$", "5"]),
-        ("\ufeffhy\u00adphen no\u00a0break zero\u200bwidth", ["hyphen", "no", "break", "zero", "width"]),
+        ("\ufeffhy\u00adphen no\u00a0gap a\u200bb", ["hyphen", "no", "gap", "a", "b"]),
         ("a\x00b \ud800 \u0301c", ["a", "b", "c"]),
         ("", []),
     ],

@@ -16,7 +16,7 @@ from siftlearn._core.arrays import Array, frozen
 from siftlearn._core.jit import kernel
 from siftlearn._core.threads import map_spans
 from siftlearn.features.images import Shape
-from siftlearn.features.lanes import LANES, aligned, load, padded, repeat, store, transpose
+from siftlearn.features.lanes import LANES, aligned, load, padded, prefetch, repeat, store, transpose
 from siftlearn.features.table import Table
 
 _PIXELS_PER_TASK = 1 << 20
@@ -58,10 +58,14 @@ def _integrate(
                     for lane in range(n_lanes):
                         for rest in range(n_pixels - pixel):
                             scratch[rest, lane] = pixels[rows[first + lane], pixel + rest]
+                # The next sixteen images and their corners are scattered: ask for them early.
+                prefetch(pixels, rows[min(first + LANES + place, len(rows) - 1)] * n_pixels + pixel)
                 run = run + load(scratch, place * LANES)
                 total = run + load(scratch, above + x * LANES)
                 store(scratch, above + x * LANES, total)
-                store(out, slots[y, x] * pitch + at + first, total)
+                cell = slots[y, x] * pitch + at + first
+                store(out, cell, total)
+                prefetch(out, cell + LANES)
                 pixel += 1
 
 

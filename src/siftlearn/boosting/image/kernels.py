@@ -11,9 +11,10 @@ import numpy as np
 from siftlearn._core.arrays import Array
 from siftlearn._core.jit import inlined, kernel, reduction
 from siftlearn.boosting.criterion import node_score, split_score
-from siftlearn.features.lanes import LANES, load, repeat, store, widen
+from siftlearn.features.lanes import LANES, load, prefetch, repeat, store, widen
 
 N_SAMPLE_BINS = 16
+_ROWS_AHEAD = 24
 
 # Changes to (top, left, part height, part width). A resized rectangle keeps either end, so the
 # first two also have a multiple of the number of parts.
@@ -54,15 +55,35 @@ class Sample(NamedTuple):
     factors: Array
 
 
+@inlined
+def _look_ahead(stats: Array, rows: Array, index: int) -> None:
+    """A deep node's rows are too scattered for the CPU to see the next ones coming."""
+    width = stats.strides[0] // 8
+    start = rows[min(index + _ROWS_AHEAD, len(rows) - 1)] * width
+    for cell in range(0, width + 7, 8):
+        prefetch(stats, start + cell)
+
+
 @reduction
 def measure_rows(stats: Array, rows: Array, pulls: Array, bends: Array) -> None:
     """Sum each row's absolute gradients into `pulls`, and its curvatures into `bends`."""
     for index in range(len(rows)):
+        _look_ahead(stats, rows, index)
         row, pull, bend = rows[index], 0.0, 0.0
         for output in range(stats.shape[1]):
             pull += abs(stats[row, output, 0])
             bend += stats[row, output, 1]
         pulls[index], bends[index] = pull, bend
+
+
+@kernel
+def prioritise(
+    pulls: Array, bends: Array, per_pull: float, per_bend: float, luck: Array, importance: Array, priority: Array
+) -> None:
+    """Write each row's importance, and that times its luck."""
+    for index in range(len(pulls)):
+        importance[index] = per_pull * pulls[index] + per_bend * bends[index]
+        priority[index] = importance[index] * luck[index]
 
 
 @kernel
@@ -91,13 +112,14 @@ def list_corners(rectangle: Array, width: int, corners: Array, factors: Array) -
 
 @kernel
 def read_values(integrals: Array, corners: Array, factors: Array, rows: Array, out: Array) -> None:
-    """Write one feature of each of `rows` into `out`."""
-    for index in range(len(rows)):
-        out[index] = 0.0
-    for term in range(len(corners)):
-        line, factor = integrals[corners[term]], factors[term]
+    """Write one feature of each of `rows` into `out`. The corners come in threes."""
+    for term in range(0, len(corners), 3):
+        first, second = integrals[corners[term]], integrals[corners[term + 1]]
+        third = integrals[corners[term + 2]]
+        a, b, c = factors[term], factors[term + 1], factors[term + 2]
         for index in range(len(rows)):
-            out[index] += factor * line[rows[index]]
+            row, earlier = rows[index], out[index] if term else 0.0
+            out[index] = earlier + a * first[row] + b * second[row] + c * third[row]
 
 
 @reduction
@@ -228,6 +250,7 @@ def fill_histogram(
         bins[index] = _clipped((values[index] - low) * density, n_bins - 1.0)
     in_vectors = width - width % LANES
     for index in range(len(rows)):
+        _look_ahead(stats, rows, index)
         row, line = rows[index], bins[index]
         for first in range(0, in_vectors, LANES):
             cell = line * pitch + first

@@ -25,6 +25,7 @@ _N_CANDIDATES = 128
 _FEW_ROWS, _MORE_ROWS = 256, 1024
 _SURVIVING_SHARE = 1 / 12
 _N_MOVES = 24
+_FLOOR = 0
 _REUSED_SHARE = 0.25
 _N_BINS = 64
 _ROWS_PER_TASK = 1 << 15
@@ -85,6 +86,8 @@ class ImageSource(FindingSource):
         self._n_sampled = min(_MORE_ROWS, table.n_rows)
         self._winners = np.empty((_N_STOCKED, 6), np.int64)
         self._n_winners = 0
+        # The training rows of the latest splits and their sides, which routing asks for next.
+        self._routed: dict[tuple[HaarRectangle, float], tuple[Array, Array]] = {}
         self._rooms: dict[int, _Room] = {}
 
     def best_splits(self, queries: Sequence[Query]) -> list[Split | None]:
@@ -92,6 +95,7 @@ class ImageSource(FindingSource):
         jobs = [(query, self._candidates(), self._luck_of(query.rows)) for query in queries]
         for n_outputs in {len(query.total) for query in queries} - set(self._rooms):
             self._rooms[n_outputs] = _Room(self._grid, self._n_sampled, n_outputs)
+        self._routed.clear()
         splits = thread_map(lambda job: self._search(*job), jobs, self._n_threads)
         for split in filter(None, splits):
             self._winners[self._n_winners % _N_STOCKED] = split.feature // self._to_pixels
@@ -102,7 +106,13 @@ class ImageSource(FindingSource):
         return self.best_splits([query])[0]
 
     def goes_right(self, feature: HaarRectangle, threshold: float, rows: Array) -> Array:
-        return self._values(feature // self._to_pixels, frozen(rows, np.uint32)) > threshold
+        rows, sides = frozen(rows, np.uint32), np.empty(len(rows), bool)
+        known, known_sides = self._routed.get((feature, threshold), (rows[:0], sides[:0]))
+        n_known = len(known) if np.array_equal(known, rows[: len(known)]) else 0
+        sides[:n_known] = known_sides[:n_known]
+        if n_known < len(rows):
+            sides[n_known:] = self._values(feature // self._to_pixels, rows[n_known:]) > threshold
+        return sides
 
     def export(self, features: Sequence[HaarRectangle]) -> FoundRectangles:
         return FoundRectangles(self._image_shape, np.array(features, np.int64).reshape(-1, 6))
@@ -156,8 +166,8 @@ class ImageSource(FindingSource):
         pull, bend = pulls.sum(), bends.sum()
         if not (pull > 0 and bend > 0):
             return rows[:0], []
-        importance = (pulls / pull + bends / bend).astype(np.float32)
-        priority = importance * luck
+        importance, priority = np.empty((2, len(rows)), np.float32)
+        kernels.prioritise(pulls, bends, 1 / pull, 1 / bend, luck, importance, priority)
         bars, highest = [], priority
         for size in (self._n_sampled, _FEW_ROWS):
             if len(highest) > size:
@@ -165,6 +175,7 @@ class ImageSource(FindingSource):
                 bars.append(highest[0])
             elif not bars:
                 bars.append(np.float32(0))
+        bars = [max(bar, np.float32(_FLOOR * 2 / size)) for bar, size in zip(bars, (_MORE_ROWS, _FEW_ROWS))]
         picked = np.flatnonzero(priority > bars[0])
         in_few = priority[picked] > bars[-1]
         picked = np.concatenate([picked[in_few], picked[~in_few]])
@@ -179,8 +190,9 @@ class ImageSource(FindingSource):
         return picked, [sample for sample in reversed(samples) if len(sample.stats)]
 
     def _values(self, rectangle: Array, rows: Array) -> Array:
-        corners, factors = np.empty(_MOST_CORNERS, np.int64), np.empty(_MOST_CORNERS, np.float32)
+        corners, factors = np.zeros(_MOST_CORNERS, np.int64), np.zeros(_MOST_CORNERS, np.float32)
         count = kernels.list_corners(rectangle, self._grid.shape[1], corners, factors)
+        count += -count % 3
         values = np.empty(len(rows))
         terms = self._grid.integrals, corners[:count], factors[:count]
         map_spans(
@@ -217,4 +229,6 @@ class ImageSource(FindingSource):
         left = judge.lefts[2 * n_outputs * cut :][: 2 * n_outputs].reshape(-1, 2).copy()
         gain = score - kernels.unsplit_score(query.total, judge)
         feature = HaarRectangle(*(rectangle * self._to_pixels).tolist())
-        return Split(gain, feature, (below + above) / 2, left)
+        threshold = (below + above) / 2
+        self._routed[feature, threshold] = rows.copy(), bins > cut
+        return Split(gain, feature, threshold, left)

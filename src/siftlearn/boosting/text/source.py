@@ -1,6 +1,7 @@
 """The source of splits for one text column."""
 
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 
@@ -18,7 +19,9 @@ from siftlearn.features.tokens import UNITS, join, tokenize
 _MAX_TOKENS_SEARCHED_ALWAYS = 20_000
 _SHORTLIST_SIZE = 3000
 _ROUNDS_PER_SHORTLIST = 250
-_PHRASES_TRIED_BELOW_ROOT = 200
+# However short the list, it is stale once its best gain has fallen to this share of the first.
+_STALE_SHARE = 0.05
+_LEADERS_TRIED_BELOW_ROOT, _COMMON_TOKENS_TRIED = 200, 32
 _TIES_SPELLED = 32
 
 
@@ -71,16 +74,26 @@ class TextSource(FindingSource):
     def _from_shortlist(self, scorer: Scorer, query: Query) -> Shortlist:
         listed = self._shortlists.get(query.model)
         if listed is not None and query.depth:
-            # The root's gains say little about this node, beyond which phrases are worth a try.
-            leading = np.argsort(-listed.gains, kind="stable")[:_PHRASES_TRIED_BELOW_ROOT]
-            return Shortlist(listed.phrases[leading], scorer.gains(listed.phrases[leading]))
+            leading = np.argsort(-listed.gains, kind="stable")[:_LEADERS_TRIED_BELOW_ROOT]
+            phrases = listed.phrases[leading]
+            if 4 * len(query.rows) < self._index.n_texts:
+                # A small node is unlike the root, and only common tokens can divide it.
+                phrases = np.append(phrases, self._common_tokens)
+            return Shortlist(phrases, scorer.gains(phrases))
         if listed is not None and listed.age < _ROUNDS_PER_SHORTLIST:
             listed.refresh(scorer)
             if not len(listed.gains) or listed.gains.max() > listed.cutoff:
                 return listed
         listed = full_search(self._index, scorer, _SHORTLIST_SIZE, 0.0)
+        listed.cutoff = max(listed.cutoff, _STALE_SHARE * listed.gains.max(initial=0.0))
         self._shortlists[query.model] = listed
         return listed
+
+    @cached_property
+    def _common_tokens(self) -> Array:
+        tops = self._index.tops()
+        by_frequency = np.argsort(-self._index.nodes["n_texts"][tops], kind="stable")
+        return tops[by_frequency[:_COMMON_TOKENS_TRIED]]
 
     def _simplest(self, tied: Array) -> tuple[int, tuple[str, ...]]:
         """Return the shortest of equally good phrases, then the first in alphabetical order."""
