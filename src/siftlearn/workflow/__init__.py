@@ -1,0 +1,1 @@
+"""The commands' jobs, as functions that return results."""
