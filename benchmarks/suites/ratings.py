@@ -3,10 +3,11 @@
 cvxopt and Clarabel get the same programme, with their default tolerances, and the time to build
 their matrices is not counted; ours is a whole `fit`. LIBLINEAR gets one row per (row, threshold)
 pair, also built in advance. skordinal's SVOR stops when no margin condition is off by 1e-3, and we
-at 1e-4. Each objective is recomputed here from the model. Noisy ratings are a random direction of
-normal columns plus noise, cut into equal levels. White wine (Cortez et al.) is standardised.
-PRank's peers are a NumPy loop over rows, which must give the same model, and scikit-learn's
-perceptron, one level against the rest.
+at 1e-4. Each objective is recomputed here from the model; on text, where both sides iterate, those
+within 1e-6 of each other count as level. Noisy ratings are a random direction of normal columns
+plus noise, cut into equal levels. White wine (Cortez et al.) is standardised. PRank's peers are a
+NumPy loop over rows, which must give the same model, and scikit-learn's perceptron, one level
+against the rest.
 """
 
 import math
@@ -200,7 +201,7 @@ def _prank_rows(name: str, X: Any, y: np.ndarray) -> Iterator[Row]:
     yield _linear_prediction(name, ours.result, X)
 
 
-def _against_liblinear(name: str, X: Any, y: np.ndarray) -> Row:
+def _against_liblinear(name: str, X: Any, y: np.ndarray, slack: float = 1e-9) -> Row:
     ours, matrix = timed(lambda: RatingSVM().fit(X, y), _SHORT, warm=True), _as_matrix(X)
     signs = pair_signs(y, y.max() + 1)
     rows, cuts = signs.nonzero()
@@ -212,6 +213,7 @@ def _against_liblinear(name: str, X: Any, y: np.ndarray) -> Row:
     verdict = _objectives(
         _linear_objective(matrix, y, ours.result.coef_, ours.result.thresholds_),
         _linear_objective(matrix, y, *np.split(peer.coef_[0], [X.shape[1]])),
+        slack,
     )
     return _row(f"Soft-margin SVM, {name}", ours, "LIBLINEAR", theirs, **verdict)
 
@@ -227,4 +229,4 @@ def bench_interfaces() -> Iterator[Row]:
 def bench_text() -> Iterator[Row]:
     texts, stars = public_data.sst5("train")
     X = TfidfVectorizer(ngram_range=(1, 2), min_df=2).fit_transform(texts)
-    yield _against_liblinear("SST-5 tf-idf of 1–2-grams", X, stars - 1)
+    yield _against_liblinear("SST-5 tf-idf of 1–2-grams", X, stars - 1, slack=1e-6)

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
 
-from siftlearn import PRank
+from siftlearn import PRank, load, save
 from siftlearn.datasets import make_separable_ratings
 from tests.contract import sklearn_checks
 from tests.estimators import messy_frame, ratings
@@ -61,3 +61,11 @@ def test_a_dataframe_names_the_coefficients():
     coef = dict(zip(model.coef_names_, model.coef_, strict=True))
     assert coef["note:awful"] < 0 < coef["note:lovely"]
     np.testing.assert_allclose(model.contributions(frame).sum(axis=1), model.latent_score(frame))
+
+
+def test_a_saved_model_goes_on_learning(tmp_path):
+    X, y = ratings()
+    model = PRank().partial_fit(X, y)
+    save(model, tmp_path / "model.sift")
+    loaded = load(tmp_path / "model.sift")
+    assert (loaded.partial_fit(X, y).coef_ == model.partial_fit(X, y).coef_).all()

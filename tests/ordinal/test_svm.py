@@ -10,7 +10,7 @@ from sklearn.metrics.pairwise import pairwise_kernels, rbf_kernel
 from sklearn.model_selection import cross_val_predict
 from sklearn.svm import SVC
 
-from siftlearn import RatingSVM
+from siftlearn import RatingSVM, load, save
 from siftlearn.datasets import make_circles, make_separable_ratings
 from siftlearn.ordinal import svm
 from tests.contract import sklearn_checks
@@ -208,3 +208,12 @@ def test_a_raw_dataframe_names_the_coefficients():
 def test_bad_settings_are_named(setting):
     with pytest.raises(ValueError, match=next(iter(setting))):
         RatingSVM(**setting).fit(*ratings())
+
+
+@pytest.mark.parametrize("kernel", ["linear", "rbf", "poly", "precomputed"])
+def test_a_saved_model_scores_the_same(kernel, tmp_path):
+    X, y = ratings()
+    X = X @ X.T if kernel == "precomputed" else X
+    model = RatingSVM(kernel=kernel).fit(X, y)
+    save(model, tmp_path / "model.sift")
+    np.testing.assert_allclose(load(tmp_path / "model.sift").latent_score(X), model.latent_score(X))

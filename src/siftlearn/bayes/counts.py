@@ -6,8 +6,9 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from siftlearn._core.arrays import Array, Matrix
+from siftlearn._core.arrays import Array
 from siftlearn._core.state import record, require
+from siftlearn.features.phrase_counter import PhraseCounter
 from siftlearn.features.tokens import tokenize
 
 
@@ -43,22 +44,18 @@ class LevelCounts:
         smoothed = self.counts + self.alpha
         return np.vstack([np.log(smoothed / smoothed.sum(axis=0)), np.zeros(smoothed.shape[1])])
 
-    def score(self, cells: Array) -> Array:
+    def score(self, cells: Array, n_threads: int) -> Array:
         """Return log-likelihoods of shape (rows, classes)."""
         return self._log_chances.take(np.fmin(cells, len(self.counts)).astype(np.int64), axis=0)
-
-
-def _presence(ids: Array, offsets: Array, n_words: int) -> Matrix:
-    """Return which known words each text holds, as a CSR array of shape (texts, words)."""
-    rows = np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))[ids >= 0]
-    cells = np.ones(len(rows), bool), (rows, ids[ids >= 0])
-    return sparse.csr_array(cells, shape=(len(offsets) - 1, n_words))
 
 
 @record("bayes_word_counts")
 @dataclass
 class WordCounts:
-    """The weight of the texts of each class that hold each word. A text with no word is a hole."""
+    """The weight of the texts of each class that hold each word.
+
+    A text with no known word is a hole.
+    """
 
     vocabulary: list[str]
     counts: Array  # (words, classes)
@@ -74,7 +71,9 @@ class WordCounts:
         corpus, weights = tokenize(cells[weights > 0]), weights[weights > 0]
         positions = {word: position for position, word in enumerate(self.vocabulary)}
         known = np.array([positions.setdefault(w, len(positions)) for w in corpus.vocabulary], int)
-        presence = _presence(known[corpus.ids], corpus.offsets, len(positions))
+        entries = np.ones(len(corpus.ids), bool), known[corpus.ids], corpus.offsets
+        presence = sparse.csr_array(entries, shape=(len(codes), len(positions)))
+        presence.sum_duplicates()
         members = sparse.csr_array(
             (weights, (np.arange(len(codes)), codes)), shape=(len(codes), n_classes)
         )
@@ -92,10 +91,16 @@ class WordCounts:
         absent = np.maximum(self.totals - self.counts, 0.0) + added * (1 - overall)
         return np.log(present / absent), np.log(absent / (self.totals + added)).sum(axis=0)
 
-    def score(self, cells: Array) -> Array:
+    @cached_property
+    def _counter(self) -> PhraseCounter:
+        words = np.arange(len(self.vocabulary))
+        return PhraseCounter(self.vocabulary, words, words, "word")
+
+    def score(self, cells: Array, n_threads: int) -> Array:
         """Return log-likelihoods of shape (rows, classes)."""
         log_odds, base = self._log_odds_and_base
-        corpus = tokenize(cells, self.vocabulary)
-        scores: Array = _presence(corpus.ids, corpus.offsets, len(log_odds)) @ log_odds + base
-        scores[np.diff(corpus.offsets) == 0] = 0.0
+        presence = self._counter.count(cells, n_threads)
+        presence.data[:] = 1
+        scores: Array = presence @ log_odds + base
+        scores[np.diff(presence.indptr) == 0] = 0.0
         return scores

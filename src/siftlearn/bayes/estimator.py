@@ -265,7 +265,7 @@ class NaiveBayes(ProbabilisticMixin, TableEstimator):
             table.refuse_infinity()
             scores = np.fmax(scores, _LOWEST_SCORE)
         for at, counts in self.counts_.items():
-            scores += counts.score(_cells(table, at)).T
+            scores += counts.score(_cells(table, at), table.n_threads).T
         scores += self._log_priors()[:, None]
         return scores
 
@@ -292,7 +292,7 @@ class NaiveBayes(ProbabilisticMixin, TableEstimator):
         table = self._read(X)
         terms = self.factors_.terms(table.values.toarray() if table.is_sparse else table.values)
         for at, counts in self.counts_.items():
-            terms[:, at] = counts.score(_cells(table, at))
+            terms[:, at] = counts.score(_cells(table, at), table.n_threads)
         priors = np.maximum(self._log_priors(), LOG_ZERO)
         terms = np.concatenate([terms, np.tile(priors, (len(terms), 1, 1))], axis=1)
         if len(priors) == 2:

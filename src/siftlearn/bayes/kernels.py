@@ -30,29 +30,25 @@ def _term(value: float, centre: float, steepness: float, peak: float) -> float:
 
 
 @inlined
-def _add(
-    value: float, weight: float, at: int, origin: Array, count: Array, total: Array, squares: Array
-) -> None:
-    start = origin[at]
-    start = start if start == start else value
-    gap = value - start
-    gap = gap if value == value else 0.0
-    origin[at] = start
-    count[at] += weight if value == value else 0.0
-    total[at] += weight * gap
-    squares[at] += weight * gap * gap
+def _from_origin(value: float, origin: float, weight: float) -> tuple[float, float, float]:
+    """Return the origin, which the first present value sets, the value's weight and its gap."""
+    origin = origin if origin == origin else value
+    gap = value - origin
+    return origin, weight if value == value else 0.0, gap if value == value else 0.0
 
 
 @kernel
 def sum_rows(rows: Array, splits: Array, codes: Array, weights: Array, sums: Array) -> None:
     """Add C-ordered rows to `sums`."""
     for row in range(len(rows)):
-        cells, code, weight = rows[row], codes[row], weights[row]
-        if weight > 0:
-            origin, count = sums[0, code], sums[1, code]
-            total, squares = sums[2, code], sums[3, code]
-            for at in range(len(cells)):
-                _add(_value(cells[at], splits[at]), weight, at, origin, count, total, squares)
+        code, own_weight = np.uint64(codes[row]), weights[row]
+        for at in range(rows.shape[1] if own_weight > 0 else 0):
+            value = _value(rows[row, at], splits[at])
+            origin, weight, gap = _from_origin(value, sums[0, code, at], own_weight)
+            sums[0, code, at] = origin
+            sums[1, code, at] += weight
+            sums[2, code, at] += weight * gap
+            sums[3, code, at] += weight * gap * gap
 
 
 @reduction
@@ -94,15 +90,18 @@ def sum_stored(
 ) -> None:
     """Add the stored cells of CSR rows to `sums`, and the weight of their NaNs to `holes`."""
     for row in range(len(codes)):
-        code, weight = codes[row], weights[row]
-        if weight > 0:
-            origin, count = sums[0, code], sums[1, code]
-            total, squares = sums[2, code], sums[3, code]
-            for cell in range(indptr[row], indptr[row + 1]):
-                at = indices[cell]
-                _add(_value(data[cell], splits[at]), weight, at, origin, count, total, squares)
-                if data[cell] != data[cell]:
-                    holes[code, at] += weight
+        code, own_weight = np.uint64(codes[row]), weights[row]
+        if own_weight > 0:
+            for cell in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
+                at = np.uint64(indices[cell])
+                value = _value(data[cell], splits[at])
+                origin, weight, gap = _from_origin(value, sums[0, code, at], own_weight)
+                sums[0, code, at] = origin
+                sums[1, code, at] += weight
+                sums[2, code, at] += weight * gap
+                sums[3, code, at] += weight * gap * gap
+                if value != value:
+                    holes[code, at] += own_weight
 
 
 @reduction
@@ -146,8 +145,8 @@ def score_stored(
     `by_column` has the shape (columns, 4, classes): the three factors, then the term of a zero.
     """
     for row in range(len(out)):
-        for cell in range(indptr[row], indptr[row + 1]):
-            at = indices[cell]
+        for cell in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
+            at = np.uint64(indices[cell])
             value = _value(data[cell], splits[at])
             for code in range(out.shape[1]):
                 centre, steepness = by_column[at, 0, code], by_column[at, 1, code]
@@ -156,26 +155,28 @@ def score_stored(
 
 
 @inlined
-def _note(value: float, column: int, seen: Array) -> None:
-    if (value != seen[column, 0]) & (value != seen[column, 1]) & (value == value):
-        for slot in range(3):
-            if seen[column, slot] != seen[column, slot]:
-                seen[column, slot] = value
-                return
+def _noted(value: float, first: float, second: float) -> tuple[float, float, float]:
+    """Return a column's three slots once `value` is among them; NaN is a free slot."""
+    first = first if first == first else value
+    second = value if (second != second) & (value != first) else second
+    return first, second, value if (value != first) & (value != second) else np.nan
 
 
 @kernel
 def note_values(cells: Array, row_step: int, column_step: int, weights: Array, seen: Array) -> None:
-    """Record up to three distinct values of each column in `seen`, where NaN is a free slot."""
+    """Record up to three distinct values of each column in `seen`, of shape (columns, 3)."""
     for start in range(0, len(weights), _ROWS_PER_TILE):
         undecided = False
         for column in range(len(seen)):
+            first, second, third = seen[column, 0], seen[column, 1], seen[column, 2]
             for row in range(start, min(start + _ROWS_PER_TILE, len(weights))):
-                if seen[column, 2] == seen[column, 2]:
+                if third == third:
                     break
-                if weights[row] > 0:
-                    _note(cells[row * row_step + column * column_step], column, seen)
-            undecided |= seen[column, 2] != seen[column, 2]
+                value = np.float64(cells[row * row_step + column * column_step])
+                if (value != first) & (value != second) & (value == value) & (weights[row] > 0):
+                    first, second, third = _noted(value, first, second)
+            seen[column, 0], seen[column, 1], seen[column, 2] = first, second, third
+            undecided |= third != third
         if not undecided:
             return
 
@@ -184,7 +185,7 @@ def note_values(cells: Array, row_step: int, column_step: int, weights: Array, s
 def note_stored(data: Array, indices: Array, indptr: Array, weights: Array, seen: Array) -> None:
     """Like `note_values`, for the stored cells of CSR rows."""
     for row in range(len(weights)):
-        if weights[row] > 0:
-            for cell in range(indptr[row], indptr[row + 1]):
-                if seen[indices[cell], 2] != seen[indices[cell], 2]:
-                    _note(data[cell], indices[cell], seen)
+        for cell in range(indptr[row], indptr[row + 1]):
+            at = indices[cell]
+            if seen[at, 2] != seen[at, 2] and weights[row] > 0:
+                seen[at, 0], seen[at, 1], seen[at, 2] = _noted(data[cell], seen[at, 0], seen[at, 1])

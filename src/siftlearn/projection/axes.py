@@ -20,6 +20,7 @@ _MAX_SIDE_OF_SPARSE_PRODUCT = 500
 _MAX_SIDE_OF_DENSE_PRODUCT = 10_000
 # Squaring the matrix leaves a variance this far below the largest about half of its digits.
 _WEAK = 1e-8
+_TOO_WEAK = 1e-11
 _NOTHING = 1e-14
 
 
@@ -55,7 +56,7 @@ def principal_axes(residuals: Residuals, count: int, dtype: DTypeLike = np.float
         products = residuals.column_products(dtype) if is_tall else residuals.row_products()
         total = np.trace(products)
         values, vectors = leading_eigenpairs(products, count)
-    if values[-1] < _WEAK * values[0] and not residuals.is_sparse:
+    if values[-1] < _TOO_WEAK * values[0] and not residuals.is_sparse:
         spreads = residuals.variances[varies(mean, residuals.variances)]
         if len(spreads) and spreads.min() < _WEAK * spreads.max():
             # The weak axes are real columns in small units, which only an SVD resolves.

@@ -18,7 +18,8 @@ from siftlearn._core.threads import map_spans, spans, thread_map
 
 Result = TypeVar("Result")
 
-CELLS_PER_BLOCK = 1 << 17
+_CELLS_PER_BLOCK = 1 << 17
+_LANES = 16  # Blocks of a multiple of this leave vector loops no scalar remainder.
 
 
 @cache
@@ -60,7 +61,7 @@ if hasattr(os, "register_at_fork"):
 
 def block_rows(width: int, at_least: int = 64) -> int:
     """Return how many rows of `width` cells fit a block that stays in cache."""
-    return max(CELLS_PER_BLOCK // max(width, 1), at_least)
+    return max(_CELLS_PER_BLOCK // max(width, 1) // _LANES * _LANES, at_least)
 
 
 def map_blocks(
@@ -80,7 +81,7 @@ def sum_blocks(
     if total <= size:
         return function(0, total)
     n_blocks = -(-total // (size * n_threads)) * n_threads
-    blocks = spans(total, -(-total // n_blocks))
+    blocks = spans(total, -(-total // (n_blocks * _LANES)) * _LANES)
 
     def add_share(first: int) -> Array:
         result = function(*blocks[first])

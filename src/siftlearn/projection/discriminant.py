@@ -35,7 +35,7 @@ class DiscriminantProjection(LinearProjection):
         The share by which correlations within classes are reduced. "auto" is none given ten rows
         per feature or more, else the oracle-approximating estimate.
     tol : float, default=1e-5
-        With holes, stop once a step gains less log-likelihood than this per present cell.
+        With holes, stop once three steps gain less log-likelihood than this per present cell.
     max_iter : int, default=1000
         The most EM steps with holes, and the most conjugate-gradient steps on large sparse input.
     categorical_features : list or None, default=None

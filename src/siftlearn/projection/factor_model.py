@@ -66,7 +66,7 @@ class _Posterior:
         add_outer_products(self._products, 0.0, np.pad(holed, ((0, 0), (0, 1))).copy())
         shared = complete.T @ complete + np.diag(np.append(np.full(rank, model.noise), 0.0))
         self._products[:, -1] = shared[np.tril_indices(rank + 1)]
-        self.block = min(block_rows(len(self._products) + holed.shape[1], 32), _MAX_LANES)
+        self.block = min(block_rows(len(self._products) + holed.shape[1]), _MAX_LANES)
 
     def solve(self, values: Matrix, present: Array) -> tuple[Array, Array]:
         """Return each row's swept matrix and its pivots; `means` reads z from the former."""
@@ -211,32 +211,51 @@ class _Trainer:
         return _Step(improved, float(loss / n_present))
 
 
+def _extrapolate(
+    start: FactorModel, once: FactorModel, twice: FactorModel, reach: float
+) -> tuple[FactorModel, float]:
+    """Return where two EM steps are heading (squared extrapolation), and the leap's length."""
+    points = [np.column_stack([m.mean, m.loadings]) for m in (start, once, twice)]
+    speed, bend = points[1] - points[0], points[2] - 2 * points[1] + points[0]
+    length = float(np.clip(np.linalg.norm(speed) / (np.linalg.norm(bend) or np.inf), 1.0, reach))
+    point = points[0] + 2 * length * speed + length**2 * bend
+    return FactorModel(point[:, 0], point[:, 1:], twice.noise), length
+
+
 def fit_factor_model(
     X: Matrix, weights: Array, rank: int, tol: float, max_iter: int, n_threads: int
 ) -> tuple[FactorModel, int]:
     """Return the most likely model of a table with holes, and the number of EM steps taken.
 
-    EM stops once a step gains less than `tol` in log-likelihood per present cell.
+    EM stops once a round of three steps gains less than `tol` in log-likelihood per present cell.
     """
     means, _ = present_moments(X, weights)
     start = principal_axes(Residuals(mean_filled(X, means), weights, n_threads), max(rank, 1))
-    model, loss = FactorModel.from_axes(start, rank), np.inf
+    model, floor = FactorModel.from_axes(start, rank), _noise_floor(start)
     if start.total_variance == 0:
         return model, 0
-    trainer = _Trainer(X, weights, means, _noise_floor(start), n_threads)
+    trainer = _Trainer(X, weights, means, floor, n_threads)
     with one_blas_thread():
-        for n_iter in range(1, max_iter + 1):
-            model, new_loss = trainer.step(model)
-            if loss - new_loss < 2 * tol:
-                return model, n_iter
-            loss = new_loss
+        first, n_iter, reach = trainer.step(model), 1, 2.0
+        while n_iter < max_iter:
+            second = trainer.step(first.improved)
+            leap, length = _extrapolate(model, first.improved, second.improved, reach)
+            landed = trainer.step(leap)
+            # A step from the leap steadies it. If it was a step back, plain EM's result stands.
+            is_better = landed.loss < second.loss
+            reach = max(reach, 4 * length) if is_better else max(length / 4, 1.0)
+            model = (landed if is_better else second).improved
+            before, first = first, trainer.step(model)
+            n_iter += 3
+            if before.loss - first.loss < 2 * tol:
+                return first.improved, n_iter
     warnings.warn(
         f"The model of the missing cells did not converge in {max_iter} steps. Raise max_iter or "
         "tol, or ask for fewer components.",
         ConvergenceWarning,
         stacklevel=3,
     )
-    return model, max_iter
+    return first.improved, n_iter
 
 
 def fit_standardized_model(

@@ -12,28 +12,13 @@ from sklearn.utils import check_array
 
 from siftlearn._core.arrays import Array, Matrix, frozen
 from siftlearn._core.checks import check_integer
-from siftlearn._core.jit import inlined, reduction
+from siftlearn._core.jit import reduction
 from siftlearn._core.threads import spans, thread_count
 from siftlearn.projection.blocks import block_rows, map_blocks
 from siftlearn.projection.distances import Distances, Reference
 
 _QUERIES_PER_TILE = 256
 _ROWS_PER_TILE = 768
-
-
-@inlined
-def _replace_worst(distances: Array, indices: Array, distance: float, index: int) -> None:
-    """Put a pair at the top of a max-heap, and sift it down."""
-    slot = 0
-    while 2 * slot + 1 < len(distances):
-        child = 2 * slot + 1
-        if child + 1 < len(distances) and distances[child + 1] > distances[child]:
-            child += 1
-        if distances[child] <= distance:
-            break
-        distances[slot], indices[slot] = distances[child], indices[child]
-        slot = child
-    distances[slot], indices[slot] = distance, index
 
 
 @reduction
@@ -53,22 +38,30 @@ def _offer_tile(
 
     Query q is itself the tile's column `own_column` + q, and skips it.
     """
-    width = queries.shape[1]
+    width, count = queries.shape[1], distances.shape[1]
     for query in range(len(queries)):
-        own_sums, own_counts, cells = sums[query], counts[query], queries[query]
         limit = distances[query, 0] / unit
-        for column in range(len(own_sums)):
-            if own_sums[column] > limit * own_counts[column] or column == own_column + query:
+        for column in range(sums.shape[1]):
+            if sums[query, column] > limit * counts[query, column] or column == own_column + query:
                 continue
-            others, total = rows[column], 0.0
+            total, shared = 0.0, np.float64(counts[query, column])
             for at in range(width):
-                square = (cells[at] - others[at]) ** 2
+                square = (queries[query, at] - rows[column, at]) ** 2
                 total += square if square == square else 0.0
-            shared = np.float64(own_counts[column])
             distance = total * width / shared if shared > 0 else typical
-            if distance < distances[query, 0]:
-                _replace_worst(distances[query], indices[query], distance, first_row + column)
-                limit = distances[query, 0] / unit
+            if not distance < distances[query, 0]:
+                continue
+            # The pair replaces the top of the max-heap, and sinks to its place.
+            slot, child = 0, 1
+            while child < count:
+                child += distances[query, min(child + 1, count - 1)] > distances[query, child]
+                if distances[query, child] <= distance:
+                    break
+                distances[query, slot] = distances[query, child]
+                indices[query, slot] = indices[query, child]
+                slot, child = child, 2 * child + 1
+            distances[query, slot], indices[query, slot] = distance, first_row + column
+            limit = distances[query, 0] / unit
 
 
 def _search_dense(

@@ -17,26 +17,20 @@ def packed_size(side: int) -> int:
 def _sweep(packed: Array, floor: float, pivots: Array, column: Array, ratios: Array) -> None:
     side, n_lanes = column.shape
     for step in range(len(pivots)):
-        pivot = pivots[step]
-        diagonal = packed[step * (step + 3) // 2]
+        diagonal = step * (step + 3) // 2
         for lane in range(n_lanes):
-            pivot[lane] = max(diagonal[lane], floor)
-            diagonal[lane] = -1.0
+            pivots[step, lane] = max(packed[diagonal, lane], floor)
+            packed[diagonal, lane] = -1.0
         for row in range(side):
-            high, low = max(row, step), min(row, step)
-            cells, kept, ratio = packed[high * (high + 1) // 2 + low], column[row], ratios[row]
+            at = max(row, step) * (max(row, step) + 1) // 2 + min(row, step)
             for lane in range(n_lanes):
-                kept[lane] = cells[lane]
-                cells[lane] /= pivot[lane]
-            for lane in range(n_lanes):
-                ratio[lane] = cells[lane]
+                column[row, lane] = packed[at, lane]
+                packed[at, lane] = ratios[row, lane] = packed[at, lane] / pivots[step, lane]
         for row in range(side):
-            ratio = ratios[row]
             for other in range(row + 1):
-                if row != step and other != step:
-                    cells, kept = packed[row * (row + 1) // 2 + other], column[other]
-                    for lane in range(n_lanes):
-                        cells[lane] -= ratio[lane] * kept[lane]
+                at = row * (row + 1) // 2 + other
+                for lane in range(n_lanes if row != step and other != step else 0):
+                    packed[at, lane] -= ratios[row, lane] * column[other, lane]
 
 
 def sweep(packed: Array, side: int, floor: float) -> Array:

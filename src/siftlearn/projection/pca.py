@@ -43,8 +43,8 @@ class PCA(LinearProjection):
         Give each coordinate unit variance.
     standardize : bool, default=False
         Divide each number and date column by its standard deviation first.
-    tol : float, default=1e-6
-        With holes, stop once a step gains less log-likelihood than this per present cell.
+    tol : float, default=1e-7
+        With holes, stop once three steps gain less log-likelihood than this per present cell.
     max_iter : int, default=1000
         With holes, the most EM steps.
     categorical_features : list or None, default=None
@@ -94,7 +94,7 @@ class PCA(LinearProjection):
         *,
         whiten: bool = False,
         standardize: bool = False,
-        tol: float = 1e-6,
+        tol: float = 1e-7,
         max_iter: int = 1000,
         categorical_features: Any = None,
         text_features: Any = "auto",

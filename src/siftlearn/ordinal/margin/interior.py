@@ -79,9 +79,9 @@ def _factor(matrix: Array, n_features: int) -> Array:
 
 def _start(pairs: Pairs, squares: Array) -> Array:
     is_soft = np.isfinite(pairs.costs)
-    # A hard margin's multipliers scale as one over a column's square, and fall faster than they
-    # rise: so they start high enough for the smallest column.
-    free = 1 / squares.min(initial=1e100, where=squares > 0) if pairs.is_hard else pairs.costs[0]
+    # A hard margin's multipliers sum to θ·θ, which goes as one over a column's square. They fall
+    # faster than they rise, so they start high enough for the smallest column.
+    free = 10 / len(is_soft) / squares.min(initial=1e100, where=squares > 0)
     state = np.empty((4, len(is_soft)))
     state[_ALPHA] = np.where(is_soft, pairs.costs / 2, free)
     if pairs.needs_order:

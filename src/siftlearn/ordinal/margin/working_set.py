@@ -6,6 +6,8 @@ their mean, which has the same total loss. Both changes can only lower the objec
 nothing once no pair ends on the other side: so pairs that do are added, until none is left.
 """
 
+from itertools import count
+
 import numpy as np
 from scipy import linalg, sparse
 
@@ -16,8 +18,8 @@ from siftlearn.ordinal.margin.pairs import Pairs, Solution, centred
 _FEW_PAIRS = 1500
 _SAMPLE_STEP = 8
 _ROUNDING = 1e-9
-# Relative duality gaps: of the answer, and of a sample that only points the way.
-_EXACT, _ROUGH = 1e-12, 1e-4
+_EXACT = 1e-12  # A relative duality gap.
+_Result = tuple[Array, Array, float, int]  # θ, the scores, the dual bound, the steps taken.
 
 
 def _compact(X: Matrix) -> Matrix:
@@ -67,44 +69,80 @@ def _reduced(X: Matrix, pairs: Pairs, is_near: Array, is_inside: Array) -> tuple
     )
 
 
-def _smallest(values: Array, count: int) -> Array:
-    return np.argpartition(values, count)[:count] if count < len(values) else np.arange(len(values))
+def _smallest(values: Array, size: int) -> Array:
+    """Return the positions of the `size` smallest values."""
+    if size >= len(values):
+        return np.arange(len(values))
+    # A cheap estimate of the cut-off spares most of the values the partition.
+    probe = values[::31]
+    rank = min(size // 20 + 10, len(probe) - 1)
+    low = np.flatnonzero(values <= np.partition(probe, rank)[rank])
+    if len(low) <= size:
+        return np.argpartition(values, size)[:size]
+    return low[np.argpartition(values[low], size)[:size]]
 
 
-def _solve(X: Matrix, pairs: Pairs, tol: float = _EXACT) -> tuple[Array, Array, float, int]:
-    n_pairs, n_unknowns = len(pairs.rows), X.shape[1] + pairs.n_cuts
-    if n_pairs <= max(_FEW_PAIRS, 40 * n_unknowns):
-        theta, bound, n_iter = solve_interior(_compact(X), pairs, tol)
-        return theta, X @ theta, bound, n_iter
-    # A sample of m pairs misplaces about unknowns / m of all pairs under a hard margin, and the
-    # square root of that share under a soft one.
-    if pairs.is_hard:
-        size = max(int(np.sqrt(n_pairs * n_unknowns) / 2), 4 * n_unknowns)
-        used, sample = _sample(pairs, n_pairs // size)
-    else:
-        size = int(1.5 * np.sqrt(_SAMPLE_STEP * n_pairs * n_unknowns))
-        used, sample = _sample(pairs, _SAMPLE_STEP)
-    theta, scores, _, n_iter = _solve(X[used], sample, _ROUGH)
-    excess = pairs.margins(X @ theta, sample.best_thresholds(scores)) - 1
-    distances = excess if pairs.is_hard else abs(excess)
-    is_inside = (excess < 0) & (not pairs.is_hard)
-    is_near = np.zeros(n_pairs, bool)
+def _excess(pairs: Pairs, scores: Array, thresholds: Array) -> Array:
+    excess = pairs.margins(scores, thresholds)
+    excess -= 1
+    return excess
+
+
+def _first_guess(X: Matrix, pairs: Pairs, step: int) -> tuple[Array, int]:
+    """Return each pair's margin less 1 under a sample's solution, and the steps that took."""
+    used, sample = _sample(pairs, step)
+    # Precision beyond the sample's own error would be wasted.
+    theta, scores, _, n_iter = _solve(X[used], sample, 0.1 * X.shape[1] / len(sample.rows))
+    return _excess(pairs, X @ theta, sample.best_thresholds(scores)), n_iter
+
+
+def _solve_hard(X: Matrix, pairs: Pairs, tol: float, n_unknowns: int) -> _Result:
+    # A sample of m pairs violates about unknowns / m of all the pairs.
+    size = max(int(np.sqrt(len(pairs.rows) * n_unknowns) * 0.9), 4 * n_unknowns)
+    excess, n_iter = _first_guess(X, pairs, len(pairs.rows) // size)
+    is_near = np.zeros(len(excess), bool)
+    for attempt in count():
+        if attempt < 3:  # Later the set only grows, so that it cannot cycle.
+            is_near &= excess < 1e-3
+        excess[is_near] = np.inf
+        is_near[pairs.starts[:-1]] = is_near[_smallest(excess, size)] = True
+        used, near = pairs.take(np.flatnonzero(is_near))
+        theta, bound, n_steps = solve_interior(_compact(X[used]), near, tol)
+        scores, n_iter = X @ theta, n_iter + n_steps
+        excess = _excess(pairs, scores, near.best_thresholds(scores[used]))
+        if is_near[excess < -_ROUNDING].all():
+            break
+    return theta, scores, bound, n_iter
+
+
+def _solve_soft(X: Matrix, pairs: Pairs, tol: float, n_unknowns: int) -> _Result:
+    # A sample of m pairs puts about √(unknowns / m) of all the pairs on the wrong side.
+    size = int(3.5 * np.sqrt(_SAMPLE_STEP * len(pairs.rows) * n_unknowns))
+    guess, n_iter = _first_guess(X, pairs, _SAMPLE_STEP)
+    is_inside, is_near = guess < 0, np.zeros(len(guess), bool)
+    distances = np.abs(guess, out=guess)
     is_near[pairs.starts[:-1]] = is_near[_smallest(distances, size)] = True
     while True:
         rows, near = _reduced(X, pairs, is_near, is_inside)
         theta, bound, n_steps = solve_interior(rows, near, tol)
         scores, n_iter = X @ theta, n_iter + n_steps
-        excess = pairs.margins(scores, near.best_thresholds(rows @ theta)) - 1
-        np.negative(excess, out=excess, where=is_inside)
-        strays = np.flatnonzero((excess < -_ROUNDING) & ~is_near)
-        if len(strays) <= (size // 20 if tol == _ROUGH else 0):
+        excess = _excess(pairs, scores, near.best_thresholds(rows @ theta))
+        has_crossed = (is_inside & (excess > _ROUNDING)) | (~is_inside & (excess < -_ROUNDING))
+        strays = np.flatnonzero(has_crossed & ~is_near)
+        if len(strays) <= (0 if tol == _EXACT else size // 100):
             return theta, scores, bound, n_iter
-        is_near[strays[_smallest(excess[strays], size)]] = True
-        if pairs.is_hard:
-            is_near[_smallest(excess, size // 2)] = True
-        elif len(strays) > size:
+        is_near[strays[_smallest(-abs(excess[strays]), size)]] = True
+        if len(strays) > size:
             size *= 2
             is_near[_smallest(distances, size)] = True
+
+
+def _solve(X: Matrix, pairs: Pairs, tol: float = _EXACT) -> _Result:
+    n_unknowns = X.shape[1] + pairs.n_cuts
+    if len(pairs.rows) > max(_FEW_PAIRS, (40 if pairs.is_hard else 200) * n_unknowns):
+        return (_solve_hard if pairs.is_hard else _solve_soft)(X, pairs, tol, n_unknowns)
+    theta, bound, n_iter = solve_interior(_compact(X), pairs, tol)
+    return theta, X @ theta, bound, n_iter
 
 
 def solve_linear(X: Matrix, pairs: Pairs) -> Solution:
