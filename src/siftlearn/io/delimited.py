@@ -221,7 +221,7 @@ class Delimited:
             start = file.read(len(self._top) + 4096).removeprefix(codecs.BOM_UTF8)
         first = next(self._text.blocks())
         return (
-            self._text.is_utf8
+            self._text.encoding.startswith("utf-8")
             and self._separator != " "
             and first[: len(start)] == start[: len(first)]
         )

@@ -97,11 +97,11 @@ def _parsed(column: Column, cells: pl.Series, kind: str | None) -> pl.Series:
         if not is_word and (kind != "boolean" or cells.dtype == pl.Boolean):
             return _native(column, cells.fill_nan(None) if kind == "date" else cells, kind)
         cells = as_strings(cells)
-    readers = {"date": column._dates, "number": column._numbers, "boolean": column._booleans}
+    readers = {"date": _dates, "number": _numbers, "boolean": _booleans}
     tried = [kind] if kind else _likely_kinds(cells)
     cleaned = _cleaned(cells) if tried else cells
     for candidate in tried:
-        typed = readers[candidate](cleaned, bool(kind))
+        typed = readers[candidate](column, cleaned, bool(kind))
         if typed is not None:
             column.found["kind"] = candidate
             return typed

@@ -74,7 +74,9 @@ def _format_of(path: Path, text: Text) -> str:
     if not start.strip():
         raise InputError("the file is empty.")
     if 5 * start.count(b"\0", 0, 1000) > len(start[:1000]):
-        raise InputError("it is not text. If it is UTF-16, pass --encoding 'utf-16-le'.")
+        raise InputError(
+            "it is not text. If it is UTF-16 with no byte-order mark, pass --encoding 'utf-16-le'."
+        )
     if json := re.match(rb'\s*(?:(?:```|//|#).*\s+)*+(\[\s*)?\{\s*["}]', start):
         return "json list" if json[1] else "json lines"
     return "svmlight" if is_svmlight(start, path.name) else "delimited"

@@ -4,16 +4,17 @@ import bz2
 import codecs
 import gzip
 import lzma
+import math
 import zipfile
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
-from itertools import chain, pairwise
+from functools import cached_property
+from itertools import chain, islice, pairwise
 from pathlib import Path
 from typing import Any
 
 import charset_normalizer
-import numpy as np
 
 from siftlearn.io.errors import MAX_ROW_BYTES, InputError, check_unpacked
 from siftlearn.io.notes import Notes
@@ -24,9 +25,9 @@ UNPACKING_FAULTS = EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, Not
 _FIRST_BYTES = 1 << 16
 _UNPACKERS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"\xfd7zXZ": lzma.open}
 _UNPACKERS |= {b"BZh%d1AY" % level: bz2.open for level in range(1, 10)}
-# From the likeliest. A table is mostly digits, which says too little for a free choice among
-# all code pages: that reads "café" as Polish, and some valid UTF-8 as Korean.
-_ENCODINGS = ["utf_32", "utf_16", "utf_8", "cp1252", "cp1251", "cp932", "gb18030", "cp949"]
+# A table is mostly digits, which says too little for a free choice among all code pages: that
+# reads "café" as Polish, and some valid UTF-8 as Korean.
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 
 
 def _only_member(archive: zipfile.ZipFile) -> zipfile.ZipInfo:
@@ -55,72 +56,53 @@ def byte_blocks(path: Path) -> Iterator[bytes]:
             yield block
 
 
-def _encoding_of(sample: bytes) -> str:
-    matches = charset_normalizer.from_bytes(
-        sample, cp_isolation=_ENCODINGS, threshold=np.inf, preemptive_behaviour=False
-    )
-    if not matches:
-        raise InputError("it is not text in a known encoding. If it is text, pass --encoding.")
-    ranks = [
-        (m.encoding.startswith(("cp", "gb")) and m.chaos > 0.2, _ENCODINGS.index(m.encoding))
-        for m in matches
-    ]
-    return _ENCODINGS[min(ranks)[1]]
-
-
-def _telling_part(block: bytes) -> bytes:
-    """Return whole characters from around the block's first byte that is not ASCII."""
-    codes = np.frombuffer(block, np.uint8)
-    start = max(0, int(np.argmax(codes > 127)) - 64)
-    # Bytes below "0" are no part of a longer character, and UTF-16 and UTF-32 divide by four.
-    ends = np.flatnonzero(codes[start : start + _FIRST_BYTES][3::4] < ord("0"))
-    if len(block) < _FIRST_BYTES or not len(ends):
-        return block[start:]
-    return block[start : start + 4 * (ends[-1] + 1)]
+def _sample(path: Path) -> bytes:
+    """Return the file's first megabytes, ending on a whole character."""
+    start = b"".join(islice(byte_blocks(path), 3))
+    if len(start) < BLOCK_BYTES:
+        return start
+    return start[: next((end for end in range(len(start), 0, -4) if start[end - 1] < 128), None)]
 
 
 class Text:
-    """A text file as UTF-8. ASCII passes through; the first other bytes decide the encoding."""
+    """A text file as UTF-8."""
 
     def __init__(self, path: Path, encoding: str | None, notes: Notes) -> None:
-        self.path, self.encoding, self._notes = path, encoding, notes
+        self.path, self._stated, self._notes = path, encoding, notes
 
-    @property
-    def is_utf8(self) -> bool:
-        """Whether the bytes seen so far needed no recoding."""
-        return self.encoding is None or codecs.lookup(self.encoding).name.startswith("utf-8")
-
-    def _recoded(self) -> Iterator[bytes]:
-        decoder = None
-        for block in byte_blocks(self.path):
-            if self.encoding is None and block.isascii():
-                yield block
-                continue
-            self.encoding = self.encoding or self._detect(block)
-            decoder = decoder or codecs.getincrementaldecoder(self.encoding)()
-            yield self._decode(decoder, block)
-        if decoder:
-            yield self._decode(decoder, b"")
-
-    def _detect(self, block: bytes) -> str:
-        encoding = _encoding_of(_telling_part(block))
-        if not encoding.startswith("utf"):
+    @cached_property
+    def encoding(self) -> str:
+        if self._stated:
+            return self._stated
+        # Cells full of symbols look garbled in any encoding, so looks are given no say.
+        match = charset_normalizer.from_bytes(
+            _sample(self.path),
+            steps=1,
+            chunk_size=1,
+            threshold=math.inf,
+            cp_isolation=_ENCODINGS,
+            preemptive_behaviour=False,
+        ).best()
+        if match is None:
+            raise InputError("it is not UTF-8, UTF-16 or Windows-1252 text. Pass --encoding.")
+        if match.encoding == "cp1252":
             self._notes.add(
                 "encoding",
-                f"The text is not UTF-8, and was read as {encoding}. If accents or other scripts "
-                "look wrong, pass --encoding.",
+                "The text is not UTF-8, and was read as Windows-1252. If accents or other "
+                "scripts look wrong, pass --encoding.",
                 repair=True,
             )
-        return encoding
+        return codecs.lookup(match.encoding).name
 
-    def _decode(self, decoder: codecs.IncrementalDecoder, block: bytes) -> bytes:
+    def _recoded(self) -> Iterator[bytes]:
         try:
-            return decoder.decode(block, final=not block).encode()
-        except UnicodeError as error:
-            at = getattr(error, "start", 0)
+            for text in codecs.iterdecode(byte_blocks(self.path), self.encoding):
+                yield text.encode()
+        except UnicodeDecodeError as error:
+            near = error.object[max(0, error.start - 15) : error.start + 15]
             raise InputError(
-                f"the bytes {block[max(0, at - 15) : at + 15]!r} are not {self.encoding} text. "
-                "Pass --encoding, or save the file again as UTF-8."
+                f"the bytes {near!r} are not {self.encoding} text. Pass --encoding, such as "
+                "cp1252, or save the file again as UTF-8."
             ) from None
 
     def blocks(self) -> Iterator[bytes]:
