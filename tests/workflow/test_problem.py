@@ -6,11 +6,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
 
+from siftlearn.features.copies import join
 from siftlearn.io import InputError, ReadOptions
 from siftlearn.workflow.problem import pose
 from siftlearn.workflow.settings import Settings
 from siftlearn.workflow.source import open_source
-from siftlearn.workflow.splits import assign_folds, join
+from siftlearn.workflow.splits import assign_folds
 from tests.tables import LEVELS, asking
 
 

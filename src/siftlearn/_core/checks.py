@@ -6,7 +6,7 @@ from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
-from sklearn.utils import check_array
+from sklearn.utils import check_array, check_random_state
 
 from siftlearn._core.arrays import Array
 
@@ -38,6 +38,13 @@ def check_number(
             return number
     limits = f"{ends[0]}{low:g}, {high:g}{ends[1]}"
     raise ValueError(f"{name} must be a number in {limits}, not {value!r}.")
+
+
+def check_seed(random_state: Any) -> int:
+    """Return the seed that `random_state` stands for. None is 0, so that fits repeat."""
+    if random_state is None or isinstance(random_state, Integral):
+        return check_integer("random_state", random_state or 0, 0, 2**32 - 1)
+    return int(check_random_state(random_state).randint(2**31))
 
 
 def check_weights(sample_weight: Any, n_rows: int) -> Array:

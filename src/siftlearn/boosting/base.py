@@ -1,14 +1,12 @@
 """What the four boosters share: fitting, scores and explanations."""
 
 from collections.abc import Iterator
-from numbers import Integral
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
-from sklearn.utils import check_random_state
 
 from siftlearn._core.arrays import Array
-from siftlearn._core.checks import check_choice, check_integer, check_number
+from siftlearn._core.checks import check_choice, check_integer, check_number, check_seed
 from siftlearn._core.state import require
 from siftlearn.boosting import explain
 from siftlearn.boosting.loop import Settings
@@ -16,6 +14,7 @@ from siftlearn.boosting.losses import Loss
 from siftlearn.boosting.predictor import Predictor
 from siftlearn.boosting.training import Features, Fit, Trainer
 from siftlearn.features.binning import MAX_BINS
+from siftlearn.features.copies import number, number_groups
 from siftlearn.features.estimator import TableEstimator
 from siftlearn.features.images import open_images, open_pixels
 from siftlearn.features.table import Table
@@ -109,12 +108,8 @@ class Booster(TableEstimator):
             if getattr(self, name) is not None:
                 check_integer(name, getattr(self, name), low, high)
         rows = slice(None) if weights.all() else np.flatnonzero(weights)
-        if groups is not None:
-            names = np.asarray(groups)
-            if names.shape != weights.shape:
-                raise ValueError(f"groups has shape {names.shape}, expected {weights.shape}.")
-            names = names.astype(str) if names.dtype == object else names
-            groups = np.unique(names[rows], return_inverse=True)[1]
+        if (groups := number_groups(groups, len(weights))) is not None:
+            groups = number(groups[rows])
         features = Features(
             self.max_bins,
             self.text_unit,
@@ -138,7 +133,6 @@ class Booster(TableEstimator):
         automatic = _MAX_AUTOMATIC_ROUNDS if self._stops_early() else _ROUNDS_WITHOUT_STOPPING
         n_rounds = automatic if self.n_estimators is None else self.n_estimators
         rate = self._default_rate() if self.learning_rate is None else self.learning_rate
-        seed = 0 if self.random_state is None else self.random_state
         return Settings(
             check_integer("n_estimators", n_rounds),
             check_number("learning_rate", rate, 0, 10, "(]"),
@@ -146,9 +140,7 @@ class Booster(TableEstimator):
             check_number("min_samples_leaf", self.min_samples_leaf),
             check_number("subsample", self.subsample, 0, 1, "(]"),
             check_integer("n_iter_no_change", self.n_iter_no_change),
-            check_integer("random_state", seed, 0, 2**32 - 1)
-            if isinstance(seed, Integral)
-            else int(check_random_state(seed).randint(2**31)),
+            check_seed(self.random_state),
             bool(self.verbose),
         )
 

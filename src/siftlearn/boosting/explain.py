@@ -85,7 +85,8 @@ def _condition(forest: Forest, node: int, goes_right: bool) -> str:
     elif np.isinf(threshold):
         return f"{name} is missing" if takes_holes else f"{name} is present"
     else:
-        test = f"{name} {'>' if goes_right else '<='} {_spell(threshold, forest.schema.kinds[position])}"
+        bound = _spell(threshold, forest.schema.kinds[position])
+        test = f"{name} {'>' if goes_right else '<='} {bound}"
     return f"{test} (or missing)" if takes_holes else test
 
 

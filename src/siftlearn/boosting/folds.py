@@ -67,8 +67,10 @@ def held_out_masks(
     """
     units = _units(hashes, groups, seed)
     means = np.bincount(units, weights * target) / np.bincount(units, weights)
+    # Rounding keeps equal means equal, whichever way their rows were summed.
+    means = (means / (np.abs(means).max() or 1.0)).astype(np.float32)
     # Dealing the units out in the order of their targets stratifies the parts.
-    places = np.argsort(np.argsort(means.astype(np.float32), kind="stable"))[units]
+    places = np.argsort(np.argsort(means, kind="stable"))[units]
     if fraction is None and weights.sum() < _CROSS_VALIDATE_BELOW:
         masks = places % _N_FOLDS == np.arange(-1, _N_FOLDS)[:, None]
     elif fraction is None and weights.sum() < _REFIT_BELOW and not is_costly:

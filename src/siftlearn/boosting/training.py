@@ -16,7 +16,7 @@ from siftlearn.boosting.loop import Settings, boost
 from siftlearn.boosting.losses import Loss
 from siftlearn.boosting.source import Source
 from siftlearn.boosting.text import TextSource
-from siftlearn.features.binning import bin_table
+from siftlearn.features.binning import Bins, bin_table
 from siftlearn.features.table import Table
 
 # With nothing to hold out, an automatic number of rounds is this many.
@@ -45,13 +45,15 @@ class Fit(NamedTuple):
 class Trainer:
     """A table, binned once, on which any number of models can be boosted. Weights are positive."""
 
-    def __init__(self, table: Table, weights: Array, features: Features) -> None:
+    def __init__(
+        self, table: Table, weights: Array, features: Features, bins: Bins | None = None
+    ) -> None:
         self.table, self._features = table, features
         # Leaf sizes and penalties count rows, so weights that are shares must not shrink them.
         self.weights = weights / min(1.0, weights.mean())
         self.blocks: Blocks | None = None
         if features.image_shape is None:
-            self.blocks = pack_blocks(bin_table(table, self.weights, features.max_bins))
+            self.blocks = pack_blocks(bins or bin_table(table, self.weights, features.max_bins))
 
     def sources(self, loss: Loss, settings: Settings) -> list[Source]:
         """Return fresh sources for one run of the loop."""
@@ -101,7 +103,7 @@ class Trainer:
         settings: Settings,
         held_out: Array | None = None,
     ) -> list[Fit]:
-        """Boost one model per row of `targets` and `weights`; with `held_out`, they stop together."""
+        """Boost one model per row of `targets` and `weights`. They stop together."""
         n_targets, held_weights = len(targets), None
         if held_out is not None and not held_out.any():
             settings = replace(settings, n_rounds=min(settings.n_rounds, _ROUNDS_WITHOUT_EVIDENCE))

@@ -35,6 +35,15 @@ class Bins:
     level_codes: dict[int, Array]  # For each category column, the code of each level.
     is_sparse: bool
 
+    def column(self, column: int) -> Array:
+        """Return one column's code in every row."""
+        own = slice(self.starts[column], self.starts[column + 1])
+        if not self.is_sparse:
+            return self.codes[own]
+        codes = np.full(self.n_rows, self.zero_codes[column], self.codes.dtype)
+        codes[self.rows[own]] = self.codes[own]
+        return codes
+
     def row_hashes(self) -> Array:
         """Return a uint64 per row, equal for rows with the same codes, dense or sparse."""
         hashes = np.zeros(self.n_rows, np.uint64)

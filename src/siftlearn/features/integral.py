@@ -16,7 +16,16 @@ from siftlearn._core.arrays import Array, frozen
 from siftlearn._core.jit import kernel
 from siftlearn._core.threads import map_spans
 from siftlearn.features.images import Shape
-from siftlearn.features.lanes import LANES, aligned, load, padded, prefetch, repeat, store, transpose
+from siftlearn.features.lanes import (
+    LANES,
+    aligned,
+    load,
+    padded,
+    prefetch,
+    repeat,
+    store,
+    transpose,
+)
 from siftlearn.features.table import Table
 
 _PIXELS_PER_TASK = 1 << 20

@@ -85,3 +85,18 @@ class Table:
             values = values.copy(order="K")
         texts = {column: texts[rows] for column, texts in self.texts.items()}
         return replace(self, values=values, texts=texts)
+
+    def select(self, columns: list[int]) -> "Table":
+        """Return the dense, unnamed table of a few columns."""
+        values = self.values[:, columns]
+        places = list(enumerate(columns))
+        levels = self.schema.categories
+        categories = {new: levels[old] for new, old in places if old in levels}
+        return Table(
+            replace(
+                self.schema, names=None, kinds=self.schema.kinds[columns], categories=categories
+            ),
+            np.asfortranarray(values.toarray() if self.is_sparse else values, np.float64),
+            {new: self.texts[old] for new, old in places if old in self.texts},
+            self.n_threads,
+        )

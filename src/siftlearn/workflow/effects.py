@@ -8,12 +8,13 @@ from scipy import sparse
 
 from siftlearn._core.arrays import Array
 from siftlearn.features.columns import open_input
+from siftlearn.features.copies import number
 from siftlearn.features.schema import Kind
 from siftlearn.results import Effect
 from siftlearn.selection.column_model import ColumnModel, take_columns
 from siftlearn.workflow.problem import Problem
 from siftlearn.workflow.source import take_rows
-from siftlearn.workflow.splits import at_most, number
+from siftlearn.workflow.splits import at_most
 from siftlearn.workflow.target import spell
 
 _POINTS, _MAX_LEVELS, _MAX_CURVES = 24, 8, 4

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from siftlearn._core.arrays import Array
+from siftlearn.features.copies import join, number
 from siftlearn.io import InputError
 from siftlearn.io.errors import counted
 from siftlearn.results import Reading, Remark
@@ -13,7 +14,6 @@ from siftlearn.selection.column_model import take_columns
 from siftlearn.workflow.screening import Features, screen
 from siftlearn.workflow.settings import Settings
 from siftlearn.workflow.source import Column, Source, take_rows
-from siftlearn.workflow.splits import join, number
 from siftlearn.workflow.target import Target, infer_target
 
 MIN_ROWS = 10

@@ -9,6 +9,7 @@ import numpy as np
 
 from siftlearn._core.arrays import Array
 from siftlearn.features.columns import open_input
+from siftlearn.features.copies import number, repeat_by_chance, row_hashes
 from siftlearn.features.schema import Kind, Schema, infer_schema
 from siftlearn.features.table import Table
 from siftlearn.io import InputError
@@ -16,7 +17,6 @@ from siftlearn.results import Reading, Remark, SetAside
 from siftlearn.selection.column_model import take_columns
 from siftlearn.workflow.settings import Settings
 from siftlearn.workflow.source import Source, take_rows
-from siftlearn.workflow.splits import number, repeat_by_chance, row_hashes
 
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid|key|index|row|unnamed: 0)$)|[a-z]I[Dd]$")
 _ROWS_GLANCED_AT = 64

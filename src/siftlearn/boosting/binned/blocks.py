@@ -1,6 +1,7 @@
 """Binned columns regrouped eight to a block, so that one row updates eight histograms at once."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 from scipy import sparse
@@ -92,7 +93,7 @@ def _pack_sparse(bins: Bins, blocks: Array) -> Blocks:
     shape = bins.n_rows, len(bins.heights)
     by_column = sparse.csc_array((bins.codes, bins.rows.astype(np.int64), bins.starts), shape=shape)
     cells, row_starts = [np.empty(0, np.uint32)], np.zeros((len(panels) - 1, bins.n_rows + 1), int)
-    for panel, (first, last) in enumerate(zip(panels, panels[1:], strict=False)):
+    for panel, (first, last) in enumerate(pairwise(panels)):
         own = columns[first:last]
         bases = (offsets[first:last, None] - offsets[first] + np.arange(LANES))[own >= 0]
         by_row = by_column[:, own[own >= 0]].tocsr()

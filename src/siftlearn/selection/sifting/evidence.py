@@ -1,0 +1,108 @@
+"""The test of one column given some others, and q-values from many such tests."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+from scipy.linalg import lapack
+
+from siftlearn._core.arrays import Array
+from siftlearn.selection.sifting.shapes import Shape
+from siftlearn.selection.sifting.study import Study
+
+# A vector this close to the span of those before it adds nothing.
+RIDGE = 1e-9
+# What a vector must add to twice the log-likelihood to stay in a model.
+_COST_PER_VECTOR = 3.0
+# Binning alone leaves about this share of a variance unexplained.
+_LEAST_VARIANCE = 1e-3
+_STAND_IN_CAUTION = 2.0
+
+
+class Evidence(NamedTuple):
+    """What a column adds to a model."""
+
+    p_value: float
+    size: int  # How many of its vectors are worth keeping.
+    support: float  # The log-likelihood that those add, less their cost.
+
+
+NOTHING = Evidence(1.0, 1, -np.inf)
+
+
+def orthonormal(vectors: Array) -> Array:
+    """Orthonormalise rows in their order; one that depends on earlier ones becomes zero."""
+    gram = vectors @ vectors.T
+    gram.flat[:: len(gram) + 1] += RIDGE * gram.diagonal() + 1e-200
+    inverse = lapack.dtrtri(lapack.dpotrf(gram, lower=True)[0], lower=True)[0]
+    rotated: Array = inverse @ vectors
+    return rotated
+
+
+class Trial:
+    """Tests columns against what `given` vectors leave of `residuals`, on some of the rows."""
+
+    def __init__(
+        self, study: Study, residuals: Array, given: list[Array], rows: Array | None, spent: int
+    ) -> None:
+        self._study, self._rows = study, np.True_ if rows is None else rows
+        self._roots = study.root_weights * self._rows
+        self._given = orthonormal(np.vstack([np.ones(len(self._roots)), *given]) * self._roots)
+        left = residuals * self._roots
+        left -= left @ self._given.T @ self._given
+        weights = np.square(self._roots)
+        total = weights.sum()
+        self._n_cases = total**2 / max(np.square(weights) @ (1 / study.cases), 1e-300)
+        self._freedom = self._n_cases * (1 - spent / study.cases.sum()) - len(self._given)
+        variances, axes = np.linalg.eigh(left @ left.T)
+        # The indicators of all classes sum to one, so one direction is empty.
+        real = variances > 1e-12 * variances[-1]
+        variances, axes = np.maximum(variances[real], _LEAST_VARIANCE * total), axes[:, real]
+        # Turning back to the classes' own axes keeps a rare class's few rows in one output.
+        self._left = axes / np.sqrt(variances) @ axes.T @ left * np.sqrt(max(self._freedom, 0))
+        self._expected, self._rank = np.square(axes).sum(axis=1) + 1e-12, len(variances)
+
+    def weigh(self, shape: Shape, own_share: float = 1.0, size: int | None = None) -> Evidence:
+        """Test a column. Only `own_share` of what it seems to add is not in other columns."""
+        if self._freedom < 2 or not self._rank:
+            return NOTHING
+        vectors = np.vstack([self._given, shape.vectors(size) * self._roots])
+        own = orthonormal(vectors)[len(self._given) :]
+        squares = np.square(own @ self._left.T) * own_share
+        # The model's variance is too small under uneven noise, and the rows' own is too small
+        # where a rare class happens to be absent, so the larger counts.
+        noise = np.maximum(self._noise(own), self._expected) / self._expected
+        ends = np.minimum(shape.sizes, len(own)) - 1
+        counts = np.einsum("vr,vr->v", own, own).round().cumsum()[ends] * self._rank
+        statistics = (squares / noise).sum(axis=1).cumsum()[ends]
+        chances = special.chdtrc(np.maximum(counts, 1), statistics) / shape.shares
+        explained = squares.sum(axis=1).cumsum()[ends] / (self._freedom * self._rank)
+        gains = -self._freedom * self._rank * np.log(np.maximum(1 - explained, _LEAST_VARIANCE))
+        inflation = max(1.0, float(np.mean(noise[0])) * (1 - explained[0]))
+        supports = (gains / inflation - _COST_PER_VECTOR * counts / self._rank**0.25) / 2
+        best = int(supports.argmax())
+        return Evidence(min(1.0, chances.min()), int(ends[best]) + 1, supports[best])
+
+    def _noise(self, own: Array) -> Array:
+        if self._study.units is None:
+            noise: Array = np.square(own) / self._study.cases @ np.square(self._left).T
+            return noise
+        return np.array([self._study.noise(vector * self._left) for vector in own])
+
+
+def q_values(p_values: Array, stand_in_risks: Array) -> Array:
+    """Return the least false-discovery rate at which each column is selected.
+
+    Columns without any effect are bounded by the step-up rule of Blanchard and Roquain, which
+    holds under any dependence, with a prior on the number of discoveries that falls as its
+    square. To that is added the mean chance that a column stands in for a correlated one.
+    """
+    expected = len(p_values) * p_values
+    order = np.argsort(expected + stand_in_risks, kind="stable")
+    ranks = np.arange(1.0, len(order) + 1)
+    allowance = np.cumsum(1 / ranks) / np.sum(ranks**-2)
+    rates = np.maximum.accumulate(expected[order]) / allowance
+    rates += _STAND_IN_CAUTION * np.cumsum(stand_in_risks[order]) / ranks
+    least = np.empty(len(order))
+    least[order] = np.minimum.accumulate(rates[::-1])[::-1]
+    return np.where(p_values < 1, np.minimum(least, 1.0), 1.0)
