@@ -32,6 +32,7 @@ SEEDS = {
     "json lines": written(CLEAN.write_ndjson),
     "json list": written(CLEAN.write_json),
     "parquet": written(CLEAN.write_parquet),
+    "pages": written(lambda file: CLEAN.write_parquet(file, compression="uncompressed")),
     "xlsx": WORKBOOK,
     "sheet": WORKBOOK,
     "idx": as_idx(np.arange(12, dtype="i2").reshape(2, 3, 2)),
@@ -41,6 +42,11 @@ SEEDS = {
 
 def damaged(form, seed):
     rng = random.Random(seed)
+    if form == "pages":
+        # Keeping the length keeps the footer's offsets, so that the pages get decoded.
+        content = bytearray(SEEDS[form])
+        content[rng.randrange(len(content))] = rng.choice([0, 1, 127, 255, rng.randrange(256)])
+        return bytes(content)
     if form != "sheet":
         return mutated(SEEDS[form], rng)
     members, sheet = members_of(WORKBOOK), "xl/worksheets/sheet1.xml"

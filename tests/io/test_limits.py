@@ -23,8 +23,9 @@ def far_cell():
         (lambda: struct.pack(">4I", 0x803, 2**32 - 1, 28, 28), "16 GB"),
         (lambda: struct.pack(">4I", 0x803, 1, 6000, 6000), "25,000,000"),
         (far_cell, "200,000,000"),
+        (lambda: "".join(f'{{"key {n}": 1}}\n' for n in range(15_000)), "200,000,000"),
     ],
-    ids=["columns", "svmlight index", "idx bytes", "idx pixels", "sheet"],
+    ids=["columns", "svmlight index", "idx bytes", "idx pixels", "sheet", "json keys"],
 )
 def test_stated_limits(content, limit, saved):
     with pytest.raises(InputError, match=f"limit.*{limit}"):

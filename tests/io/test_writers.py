@@ -34,6 +34,13 @@ def test_batches_become_one_file(name, read, tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == [name]
 
 
+def test_parquet_takes_batches_whose_types_differ(tmp_path):
+    with TableWriter(tmp_path / "out.parquet") as writer:
+        for value in (None, 7, "x"):
+            writer.write(pl.DataFrame({"id": [value]}))
+    assert pl.read_parquet(tmp_path / "out.parquet")["id"].to_list() == [None, "7", "x"]
+
+
 @pytest.mark.parametrize("dtype", [pl.String, pl.Categorical])
 def test_a_spreadsheet_finds_no_formula(dtype, tmp_path):
     risky = ["=1+1", "+A1", "-2+3", "@SUM(A1)", "\t=1", " =1", "＝1"]

@@ -24,7 +24,7 @@ from siftlearn.io.records import (
     lines_of,
     records,
 )
-from siftlearn.io.streams import Text, byte_blocks, whole_lines
+from siftlearn.io.streams import Text, byte_blocks, joined_start, whole_lines
 from siftlearn.io.table import find_columns
 from siftlearn.io.trimming import blank_rows, trimmed, without_padding
 
@@ -245,18 +245,12 @@ class Delimited:
 
     def batches(self) -> Iterator[Cells]:
         """Yield every row, some megabytes at a time."""
-        frames = self._frames(_joined_start(self._body()))
+        frames = self._frames(joined_start(self._body()))
         current = next(frames, None) or self._no_rows()
         for following in frames:
             yield trimmed(current, self._header, False, True, self._notes)
             current = following
         yield trimmed(current, self._header, True, True, self._notes)
-
-
-def _joined_start(blocks: Iterator[bytes]) -> Iterator[bytes]:
-    """Join the small first blocks to the next, so that conventions are judged on many rows."""
-    start = b"".join(islice(blocks, 3))
-    return chain([start] if start else [], blocks)
 
 
 def _end_of_last_record(block: bytes) -> int:

@@ -8,8 +8,14 @@ import numpy as np
 import polars as pl
 
 from siftlearn.io.data import Cells
-from siftlearn.io.errors import InputError, check_width, first_line
-from siftlearn.io.streams import Text, whole_lines
+from siftlearn.io.errors import (
+    MAX_PACKING_RATIO,
+    MAX_SHEET_CELLS,
+    InputError,
+    check_width,
+    first_line,
+)
+from siftlearn.io.streams import Text, joined_start, whole_lines
 
 
 def _flat(record: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
@@ -35,6 +41,16 @@ def _series(name: str, values: list[Any]) -> pl.Series:
     return pl.Series(name, [text and _printable(text) for text in spelled], pl.String)
 
 
+def _check_size(n_rows: int, n_keys: int, n_values: int) -> None:
+    """Refuse rows with keys of their own, whose table would grow as the square of the file."""
+    check_width(n_keys)
+    if n_rows * n_keys > max(MAX_SHEET_CELLS, MAX_PACKING_RATIO * n_values):
+        raise InputError(
+            f"its {n_rows:,} rows have {n_keys:,} different keys; the limit for so empty a table "
+            f"is {MAX_SHEET_CELLS:,} cells. Save sparse data in svmlight format."
+        )
+
+
 def _from_records(numbered: Iterable[tuple[int, Any]]) -> Cells:
     rows, flats = [], []
     for number, record in numbered:
@@ -43,7 +59,7 @@ def _from_records(numbered: Iterable[tuple[int, Any]]) -> Cells:
         rows.append(number)
         flats.append({_printable(name): value for name, value in _flat(record)})
     names = dict.fromkeys(name for flat in flats for name in flat)
-    check_width(len(names))
+    _check_size(len(flats), len(names), sum(map(len, flats)))
     columns = [_series(name, [flat.get(name) for flat in flats]) for name in names]
     return Cells(pl.DataFrame(columns), np.array(rows, int))
 
@@ -62,10 +78,14 @@ def _parse(block: bytes, first_row: int) -> Cells:
     try:
         # Polars would crash on deep nesting; the slower parser below refuses it.
         if not any(bracket * 20 in block for bracket in (b"]", b"}")):
-            frame = pl.read_ndjson(block, infer_schema_length=None)
-            if frame.height == n_lines and not any(dtype.is_nested() for dtype in frame.dtypes):
-                check_width(frame.width)
-                return Cells(frame, np.arange(first_row, first_row + n_lines))
+            schema = pl.scan_ndjson(block, infer_schema_length=None).collect_schema()
+            is_flat = not any(dtype.is_nested() for dtype in schema.dtypes())
+            # With fewer bytes than cells, most are empty, and the slower parser judges the size.
+            if is_flat and n_lines * len(schema) < len(block):
+                check_width(len(schema))
+                frame = pl.read_ndjson(block, schema=schema)
+                if frame.height == n_lines:
+                    return Cells(frame, np.arange(first_row, first_row + n_lines))
     except pl.exceptions.PolarsError:
         pass
     lines = enumerate((line.strip().rstrip(b",") for line in block.split(b"\n")), first_row)
@@ -79,6 +99,6 @@ def read_json(text: Text, is_list: bool, whole: bool) -> Iterator[Cells]:
         yield _from_records(enumerate(_loaded(b"".join(text.blocks()), 1), 1))
         return
     row = 1
-    for block in [b"".join(text.blocks())] if whole else whole_lines(text.blocks()):
+    for block in [b"".join(text.blocks())] if whole else joined_start(whole_lines(text.blocks())):
         yield _parse(block, row)
         row += block.count(b"\n")

@@ -55,7 +55,7 @@ def records(
     Where quotes are only part of the text, as in `"Great" film`, the line is split as it stands,
     provided that this gives `width` fields.
     """
-    lines, row = iter(lines), first_row
+    lines, row, last_width = iter(lines), first_row, 0
     again: deque[str] = deque()
     used: list[str] = []
 
@@ -69,10 +69,10 @@ def records(
             for fields in csv.reader(
                 feed(), delimiter=separator, skipinitialspace=True, strict=True
             ):
-                if separator == "\t" and len(used) > 1 and all(_is_row(u, width) for u in used):
+                if separator == "\t" and len(used) > 1 and _are_rows(used, width or last_width):
                     raise csv.Error  # Two unrelated quotes would swallow the rows between them.
                 used.clear()
-                row += 1
+                row, last_width = row + 1, len(fields)
                 yield fields
             return
         except csv.Error:
@@ -86,8 +86,10 @@ def records(
             yield fields
 
 
-def _is_row(line: str, width: int | None) -> bool:
-    return "\t" in line and width in (None, line.count("\t") + 1)
+def _are_rows(lines: list[str], width: int) -> bool:
+    """Whether each line has `width` tabbed fields or, under a title, as many as the others."""
+    widths = {line.count("\t") + 1 for line in lines}
+    return widths == {width} if width > 1 else len(widths) == 1 and widths != {1}
 
 
 def _is_cut(line: str, separator: str, used: list[str]) -> bool:
@@ -124,7 +126,9 @@ def find_separator(lines: list[str]) -> str:
     """Return the separator that splits the first lines most evenly."""
     text = "".join(lines[:SAMPLED_ROWS])
     scores: dict[str, float] = {}
-    for separator in _SEPARATORS:
+    # Commas that could all be decimal marks yield to any other separator.
+    only_marks = not re.search(r"(?<![0-9]),|,(?![0-9])|,[0-9]+,", text)
+    for separator in _SEPARATORS.replace(",", "") + "," if only_marks else _SEPARATORS:
         if separator not in text or (separator == " " and max(scores.values(), default=0) > 0.8):
             continue
         share, rows = _agreement(lines, separator)

@@ -129,3 +129,9 @@ def whole_lines(blocks: Iterable[bytes]) -> Iterator[bytes]:
         n_waiting += len(block) - cut
         if n_waiting > MAX_ROW_BYTES:
             raise InputError(f"a line is longer than the limit of {MAX_ROW_BYTES >> 20} MB.")
+
+
+def joined_start(blocks: Iterator[bytes]) -> Iterator[bytes]:
+    """Join the small first blocks to the next, so that a file is judged on many rows."""
+    start = b"".join(islice(blocks, 3))
+    return chain([start] if start else [], blocks)

@@ -76,6 +76,7 @@ class TableWriter:
     def _join_parts(self, error_type: Any, *_: Any) -> None:
         # Polars cannot append to a Parquet file, but it can stream many into one.
         if error_type is None:
-            parts = [self._part(number) for number in range(self._n_batches)]
-            whole = pl.scan_parquet(parts, glob=False) if parts else pl.LazyFrame()
+            parts = [pl.scan_parquet(self._part(n), glob=False) for n in range(self._n_batches)]
+            # Ids from JSON lines may be numbers in one batch and text in the next.
+            whole = pl.concat(parts or [pl.LazyFrame()], how="vertical_relaxed", parallel=False)
             whole.sink_parquet(self._file)
