@@ -73,19 +73,27 @@ def _loaded(text: bytes, first_row: int) -> Any:
         raise InputError(f"row {row} is not valid JSON ({reason}).") from None
 
 
+def _plain_schema(block: bytes, n_lines: int) -> pl.Schema | None:
+    """Return the columns' types, unless they are nested or most of their cells are empty."""
+    most_keys = 10 * block.count(b":") / n_lines
+    # The first rows settle most such cases, in which a look at all of them is slow.
+    for n_rows in (100, None):
+        schema = pl.scan_ndjson(block, infer_schema_length=n_rows).collect_schema()
+        if len(schema) > most_keys or any(dtype.is_nested() for dtype in schema.dtypes()):
+            return None
+    check_width(len(schema))
+    return schema
+
+
 def _parse(block: bytes, first_row: int) -> Cells:
     n_lines = block.count(b"\n") + (not block.endswith(b"\n"))
     try:
         # Polars would crash on deep nesting; the slower parser below refuses it.
-        if not any(bracket * 20 in block for bracket in (b"]", b"}")):
-            schema = pl.scan_ndjson(block, infer_schema_length=None).collect_schema()
-            is_flat = not any(dtype.is_nested() for dtype in schema.dtypes())
-            # With fewer bytes than cells, most are empty, and the slower parser judges the size.
-            if is_flat and n_lines * len(schema) < len(block):
-                check_width(len(schema))
-                frame = pl.read_ndjson(block, schema=schema)
-                if frame.height == n_lines:
-                    return Cells(frame, np.arange(first_row, first_row + n_lines))
+        is_deep = any(bracket * 20 in block for bracket in (b"]", b"}"))
+        if not is_deep and (schema := _plain_schema(block, n_lines)):
+            frame = pl.read_ndjson(block, schema=schema)
+            if frame.height == n_lines:
+                return Cells(frame, np.arange(first_row, first_row + n_lines))
     except pl.exceptions.PolarsError:
         pass
     lines = enumerate((line.strip().rstrip(b",") for line in block.split(b"\n")), first_row)

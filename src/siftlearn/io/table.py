@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache, partial
 
-import numpy as np
 import polars as pl
 
 from siftlearn.io.column import Batch, Column
@@ -127,12 +126,3 @@ class Typer:
             kept=pl.DataFrame([raw[spelling].alias(name) for name, spelling in kept.items()]),
             typing=typing,
         )
-
-
-def conform(frame: pl.DataFrame, like: Layout | None = None, **options: object) -> Data:
-    """Type a frame already in memory as a file would be typed; rows are counted from 1."""
-    notes = Notes()
-    cells = Cells(frame, np.arange(1, frame.height + 1), loose_numbers=False)
-    data = Typer(ReadOptions(**options), like, notes).read(cells)  # type: ignore[arg-type]
-    data.notes = notes.take()
-    return data
