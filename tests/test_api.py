@@ -43,13 +43,13 @@ def test_the_saved_model_takes_the_original_columns_in_any_order(model, tmp_path
 
 
 def test_a_model_of_a_file_reads_the_same_file_through_pandas(tmp_path):
-    table = asking("churn").with_columns(
-        joined=pl.col("joined").sort_by("churn").sort_by(pl.col("churn").arg_sort())
-    )
+    table = asking("churn").sort("churn").with_columns(pl.col("joined").sort())
+    table[3, "joined"] = None
     table.write_csv(tmp_path / "a.csv")
     result = analyze(tmp_path / "a.csv", "churn", model="linear", fdr=0.5)
     result.save(tmp_path)
     loaded = siftlearn.load(tmp_path / "model.sift")
+    assert "joined" in result.model_columns
     assert (
         loaded.predict(pd.read_csv(tmp_path / "a.csv")).tolist() == loaded.predict(table).tolist()
     )
@@ -115,7 +115,7 @@ def test_columns_that_act_only_together_are_found():
 def test_columns_are_kept_where_selection_would_cost_accuracy():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(400, 60))
-    y = X @ np.r_[2.0, np.full(59, 0.15)] + rng.normal(0, 0.3, 400)
+    y = X @ np.r_[2.0, np.full(59, 0.035)] + rng.normal(0, 0.3, 400)
     result = analyze(X, y, model="linear")
     assert len(result.selected) < len(result.model_columns) == 60
     assert result.score.value < 0.4

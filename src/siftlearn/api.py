@@ -165,8 +165,10 @@ def analyze(
     paths = [
         p for p in (table, test, options.labels, test_labels) if isinstance(p, str | os.PathLike)
     ]
+    # A model that reads no column still asks for one, by which its rows are counted.
+    needed = result.model_columns or problem.features.names[:1]
     return Analysis(
         **vars(result),
-        _layout=source.layout(result.model_columns),
+        _layout=source.layout(needed, target if isinstance(target, str) else None),
         _inputs=[Path(path).absolute() for path in paths],
     )

@@ -2,6 +2,7 @@ import gzip
 import json
 import struct
 from pathlib import Path
+from xml.etree import ElementTree
 
 import numpy as np
 import polars as pl
@@ -11,6 +12,7 @@ from sklearn.datasets import dump_svmlight_file
 
 import siftlearn
 from siftlearn.cli import main
+from siftlearn.io import streams
 from tests.tables import LEVELS, asking, bars, reviews
 
 
@@ -31,6 +33,7 @@ def test_demo(run):
     shown = run("demo")
     assert "slow < moderate < fast < severe" in shown
     assert "patient_id" in shown
+    assert "Warning" not in shown
     result = json.loads(Path("siftlearn-demo/result.json").read_text())
     assert {"body_mass_index", "log_triglycerides"} == set(result["selected"][:2])
     assert result["score"]["interval"][1] < result["score"]["baseline"]
@@ -66,12 +69,61 @@ def test_reasons_for_a_class_point_towards_it(run):
     assert answers["reason_1"].str.contains("(+", literal=True).all()
 
 
+def test_reasons_name_the_words_of_a_text(run):
+    table = reviews(80)
+    table.write_csv("a.csv")
+    run("fit a.csv --target mood --test a.csv --model linear --out m")
+    run("predict m a.csv --explain 2")
+    answers = pl.read_csv("predictions.csv")
+    for mood, reason in zip(table["mood"], answers["reason_1"], strict=True):
+        assert reason.startswith(f'review has "{"awful" if mood == "sad" else "lovely"}" (+')
+    assert answers["reason_2"].null_count() == 0
+
+
 def test_a_model_that_found_nothing_still_predicts_every_row(run):
     rng = np.random.default_rng(0)
     pl.DataFrame({"a": rng.normal(size=90), "y": rng.normal(size=90)}).write_csv("a.csv")
     assert run("fit a.csv --target y --out m --json")["model_columns"] == []
     assert run("predict m a.csv --explain 1 --json")["rows"] == 90
     assert pl.read_csv("predictions.csv")["prediction"].n_unique() == 1
+
+
+def test_predict_streams_in_order_and_a_late_fault_leaves_the_earlier_output(run, monkeypatch):
+    table = asking("spend")
+    table.write_csv("a.csv")
+    run("fit a.csv --target spend --model linear --out m")
+    monkeypatch.setattr(streams, "BLOCK_BYTES", 1000)
+    run("predict m a.csv --id customer_id")
+    answers, before = pl.read_csv("predictions.csv"), Path("predictions.csv").read_bytes()
+    assert answers["customer_id"].equals(table["customer_id"])
+    np.testing.assert_allclose(answers["prediction"], siftlearn.load("m/model.sift").predict(table))
+    Path("b.csv").write_text(table.write_csv() + "1,2,3,4,5,6,7,8,9\n")
+    for command in "b.csv", "a.csv --out a.csv", "a.csv --out m/model.sift":
+        assert main(["predict", "m", *command.split()]) == 2
+    assert Path("predictions.csv").read_bytes() == before
+    assert Path("a.csv").read_text() == table.write_csv()
+
+
+def test_a_fit_that_fails_while_writing_leaves_the_earlier_outputs(run, monkeypatch):
+    def fill_the_disk(result):
+        raise OSError("No space left on device")
+
+    asking("churn", 60).write_csv("a.csv")
+    run("fit a.csv --target churn --model bayes --out m")
+    before = {path: path.read_bytes() for path in Path("m").iterdir()}
+    monkeypatch.setattr("siftlearn.report.page.render", fill_the_disk)
+    assert main(["fit", "a.csv", "--target", "city", "--model", "bayes", "--out", "m"]) == 2
+    assert {path: path.read_bytes() for path in Path("m").iterdir()} == before
+
+
+def test_labels_stay_text_in_a_spreadsheet_and_in_svg(run):
+    labels = {"yes": "=1+1", "no": "--><script>$x^$"}
+    asking("churn", 60).with_columns(pl.col("churn").replace(labels)).write_csv("a.csv")
+    run("fit a.csv --target churn --model bayes --out m")
+    run("predict m a.csv")
+    assert "'=1+1" in pl.read_csv("predictions.csv")["prediction"]
+    run("embed a.csv --color churn --picture e.svg")
+    assert not any("script" in node.tag for node in ElementTree.parse("e.svg").iter())
 
 
 def write_texts():

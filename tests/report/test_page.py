@@ -1,5 +1,6 @@
 import html
 import json
+import os
 import re
 import shutil
 import subprocess
@@ -46,7 +47,9 @@ def test_the_report_in_a_browser(result, width, tmp_path):
         encoding="utf-8",
     )
     offline = ["--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND"]
-    options = ["--headless", "--no-sandbox", *offline, f"--user-data-dir={tmp_path}", "--dump-dom"]
+    options = ["--headless", "--disable-gpu", *offline, f"--user-data-dir={tmp_path}", "--dump-dom"]
+    if hasattr(os, "geteuid") and os.geteuid() == 0:
+        options.append("--no-sandbox")  # Chromium will not start as root without it.
     shown = subprocess.run([BROWSER, *options, probe.as_uri()], capture_output=True, timeout=120)
     found = json.loads(html.unescape(re.search("<body>(.*)</body>", shown.stdout.decode())[1]))
     assert (found["overflow"], found["foreign"], found["loaded"]) == (0, 0, 0)

@@ -72,6 +72,18 @@ def test_years_and_whole_measurements_are_no_ids():
     assert posed(table, rng.normal(size=70))[0].features.names == ["year", "paid"]
 
 
+def test_an_index_that_measures_something_is_no_id():
+    rng = np.random.default_rng(0)
+    table = pl.DataFrame({"price_index": rng.integers(90, 900, 70), "key": rng.integers(0, 12, 70)})
+    problem, reading = posed(table, rng.normal(size=70))
+    assert (problem.features.names, reading.warnings) == (table.columns, [])
+
+
+def test_too_many_classes_are_refused():
+    with pytest.raises(InputError, match="the limit is 1,000"):
+        posed(noise(2002), [f"c{row // 2}" for row in range(2002)])
+
+
 def test_rows_without_a_target_or_weight_are_counted_and_left_out():
     table = pl.DataFrame(noise(40)).with_columns(
         y=pl.Series([None] * 3 + [1, 2] * 18 + [1]), w=pl.Series([1.0] * 38 + [0.0] * 2)

@@ -2,6 +2,7 @@
 
 from rich.cells import cell_len, set_cell_size
 
+from siftlearn.io.errors import counted
 from siftlearn.report import wording
 from siftlearn.report.wording import figure, in_units, printable
 from siftlearn.results import Feature, Reading, Result, Selection
@@ -39,7 +40,8 @@ def _warnings(reading: Reading) -> list[str]:
 
 def reading_text(reading: Reading) -> str:
     """Say what was read and assumed, with the option that overrides each assumption."""
-    lines = [f"Read {reading.source}: {reading.rows:,} rows, {reading.columns:,} usable columns."]
+    columns = counted(reading.columns, "usable column")
+    lines = [f"Read {reading.source}: {reading.rows:,} rows, {columns}."]
     lines += [f"  {a.text}{f'  [{a.option}]' if a.option else ''}" for a in reading.assumed]
     for reason in dict.fromkeys(entry.reason for entry in reading.set_aside):
         names = [entry.column for entry in reading.set_aside if entry.reason == reason]
@@ -65,9 +67,12 @@ def _features(features: list[Feature], most: int) -> list[str]:
     for feature in shown:
         if feature.duplicates:
             lines.append(f"  {feature.name} also stands for {_some(feature.duplicates)}.")
-        for outcome in list(dict.fromkeys(p.points_to for p in feature.phrases))[:most]:
+        outcomes = list(dict.fromkeys(phrase.points_to for phrase in feature.phrases))
+        for outcome in outcomes[:most]:
             words = ", ".join(p.text for p in feature.phrases if p.points_to == outcome)
             lines.append(f"  Words in {feature.name}{f' for {outcome}' * bool(outcome)}: {words}")
+        if len(outcomes) > most:
+            lines.append(f"  The report has the words for the other {len(outcomes) - most:,}.")
     return lines
 
 
@@ -104,6 +109,7 @@ def result_text(result: Result) -> str:
         "",
         wording.kept_model(result),
         *_table(["Candidate", "Columns", loss, "Folds", ""], trials, "<>>><"),
+        "  Lower is better. A candidate that fell clearly behind skipped the later folds.",
     ]
     return _text(lines + _warnings(result.reading))
 

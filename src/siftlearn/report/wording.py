@@ -72,7 +72,9 @@ def quality(result: Result) -> str:
 def what_matters(result: Result) -> str:
     """Say which features matter."""
     if result.picture is not None:
-        return "It reads the images through their pixels and the rectangles pictured in the report."
+        if result.picture.rectangles:
+            return "It tells the images apart by the brightness of rectangles within them."
+        return f"It weighs {'every' if result.model_columns else 'no'} pixel of the images."
     selected, total = result.selected, result.reading.columns
     if not selected:
         return f"No single column stands out at a false-discovery rate of {result.fdr * 100:g}%."

@@ -1,5 +1,6 @@
 """The model that the main job returns: a choice of columns, and an estimator on them."""
 
+from contextlib import suppress
 from typing import Any, ClassVar, Self
 
 import narwhals.stable.v2 as nw
@@ -14,6 +15,7 @@ from siftlearn._core.arrays import Array
 from siftlearn._core.checks import check_choice, check_weights
 from siftlearn._core.state import require
 from siftlearn._core.targets import encode_levels, encode_numbers
+from siftlearn.features.schema import Kind
 
 TASKS = ("class", "rating", "number")
 
@@ -116,6 +118,21 @@ class ColumnModel(BaseEstimator):
             raise ValueError(f"X has {np.shape(X)[1]} columns, but training had {self.width_}.")
         return take_columns(X, self.columns)
 
+    def _input(self, X: Any) -> Any:
+        """Take the columns. Dates may be ISO text, which is how pandas reads them from a file."""
+        X, schema = self._take(X), getattr(self.estimator_, "schema_", None)
+        if schema is None or not nw.dependencies.is_into_dataframe(X):
+            return X
+        for position in schema.positions(Kind.DATE):
+            frame = nw.from_native(X, eager_only=True)
+            cells = frame[:, int(position)]
+            if cells.dtype == nw.String:
+                with suppress(ValueError):  # The estimator then names the column.
+                    stamps = np.array(cells.fill_null("NaT").to_list(), "M8[us]")
+                    dates = nw.new_series(cells.name, stamps, backend=frame.implementation)
+                    X = frame.with_columns(dates).to_native()
+        return X
+
     @property
     def classes_(self) -> Array:
         return np.sort(self.labels_)
@@ -127,8 +144,8 @@ class ColumnModel(BaseEstimator):
             outputs = np.tile(self.prior_, (np.shape(X)[0], 1))
             return outputs[:, 0] if self.task == "number" else outputs
         if self.task == "number":
-            return np.asarray(self.estimator_.predict(self._take(X)), np.float64)
-        seen = self.estimator_.predict_proba(self._take(X))
+            return np.asarray(self.estimator_.predict(self._input(X)), np.float64)
+        seen = self.estimator_.predict_proba(self._input(X))
         outputs = np.zeros((len(seen), len(self.labels_)))
         outputs[:, self.estimator_.classes_] = seen
         return outputs
@@ -150,7 +167,7 @@ class ColumnModel(BaseEstimator):
     def contributions(self, X: Any) -> Array:
         """Return the estimator's contributions: one per chosen column, then the intercept."""
         check_is_fitted(self)
-        return np.asarray(self.estimator_.contributions(self._take(X)))
+        return np.asarray(self.estimator_.contributions(self._input(X)))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

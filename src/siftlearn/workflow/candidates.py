@@ -31,7 +31,8 @@ _BOOSTERS = {
 _BASELINES = {"class": "the commonest class", "rating": "the median level", "number": "the mean"}
 _TREE_DEPTH = 6
 _TOLERANCE = 1e-4
-_ROWS_FOR_ONE_VALIDATION = 2000
+# One outlier can sway a single validation fold, so a cheap search uses them all.
+_ROWS_FOR_ONE_VALIDATION, _CELLS_FOR_ONE_VALIDATION = 2000, 300_000
 
 
 class Candidate(NamedTuple):
@@ -56,10 +57,10 @@ class Candidate(NamedTuple):
             return f"always {_BASELINES[problem.target.task]}"
         name = _NAMES.get(self.family) or _LINEAR[self.task(problem)][1]
         if self.family == "linear" and self.has_text(problem):
-            name += " on tf-idf"
+            name = f"tf-idf {name}"
         elif self.family in ("stumps", "trees") and problem.features.image_shape:
             name += " on rectangles"
-        return name + ", levels unordered" * self.unordered
+        return name + ", unordered" * self.unordered
 
 
 def families(problem: Problem) -> list[str]:
@@ -81,7 +82,8 @@ def _linear(problem: Problem, candidate: Candidate, rows: Array, search: bool) -
     model = _LINEAR[candidate.task(problem)][0](l1_ratio=0.0 if diffuse else 0.9, tol=_TOLERANCE)
     if search:
         folds = assign_folds(problem.units[rows], problem.strata(rows), problem.settings.seed)
-        tried = range(1 if len(rows) >= _ROWS_FOR_ONE_VALIDATION else folds.max() + 1)
+        costly = diffuse or len(rows) * len(candidate.columns) >= _CELLS_FOR_ONE_VALIDATION
+        tried = range(1 if costly and len(rows) >= _ROWS_FOR_ONE_VALIDATION else folds.max() + 1)
         splits = [(np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)) for fold in tried]
         model.set_params(alpha="cv", cv=splits)
     return model

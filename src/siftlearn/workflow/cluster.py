@@ -16,7 +16,7 @@ _SECONDS_TO_CONNECT = 10
 _SECONDS_TO_WAIT_FOR_A_WORKER = 60
 
 
-def _run_alone(function: Callable[..., Any], problem: Problem, *arguments: Any) -> Any:
+def _run_alone(function: Callable[..., Any], problem: Problem, arguments: tuple[Any, ...]) -> Any:
     # A task that waited on tasks of its own would hold its worker, and lose them with it.
     with parallel_config(backend="sequential"):
         return function(problem, *arguments)
@@ -29,7 +29,9 @@ class Runner:
     problem: Any  # The problem, or a cluster's handle on it.
 
     def map(self, function: Callable[..., Any], arguments: Sequence[tuple[Any, ...]]) -> list[Any]:
-        tasks = (delayed(_run_alone)(function, self.problem, *each) for each in arguments)
+        # Packed in a tuple, arrays travel with their task. Bare ones joblib would scatter to a
+        # worker, and lose with it.
+        tasks = (delayed(_run_alone)(function, self.problem, each) for each in arguments)
         return list(Parallel(batch_size=1, pre_dispatch="all")(tasks))
 
 

@@ -18,7 +18,11 @@ from siftlearn.selection.column_model import take_columns
 from siftlearn.workflow.settings import Settings
 from siftlearn.workflow.source import Source, take_rows
 
-_ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid|key|index|row|unnamed: 0)$)|[a-z]I[Dd]$")
+# "Index" and "row" count only as the whole name: a price index is a measurement.
+_ID_NAME = re.compile(
+    r"(?i:(^|[\W_])(id|uuid|guid)$|[\W_]key$|^(index|row([\W_]?(index|number))?|unnamed: 0)$)"
+    r"|[a-z]I[Dd]$"
+)
 _ROWS_GLANCED_AT = 64
 _MIN_ROWS_TO_SEE_AN_ID = 20
 _NAMES_LISTED = 6

@@ -65,11 +65,14 @@ class Source:
     def names(self) -> list[str]:
         return [] if self.frame is None else [str(c) for c in nw.from_native(self.frame).columns]
 
-    def layout(self, columns: list[str] | None = None) -> dict[str, Any] | None:
+    def layout(
+        self, columns: list[str] | None = None, target: str | None = None
+    ) -> dict[str, Any] | None:
         """Return how a file's columns were typed, so that later files are read alike."""
         if self.data is None:
             return None
-        return self.data.layout(columns if self.matrix is None else None)
+        # A model of a matrix reads nothing from the table of labels beside it.
+        return self.data.layout([] if columns and self.matrix is not None else columns, target)
 
     def require(self, names: Iterable[str]) -> None:
         """Raise if one of `names` is not a column."""

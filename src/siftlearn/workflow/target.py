@@ -38,13 +38,16 @@ class Target:
         return encode_levels(values, self.labels.tolist())[1]
 
     def remark(self) -> Remark:
-        shown = self.spelled[:_LABELS_LISTED] + ["..."] * (len(self.spelled) > _LABELS_LISTED)
+        shown = self.spelled
+        if len(shown) > _LABELS_LISTED:
+            shown = [*shown[:3], "...", shown[-1]]
         if self.task == "number":
             return Remark(f"{self.name} is a number.", "--task")
         if self.task == "rating":
             return Remark(f"{self.name} is a rating: {' < '.join(shown)}.", "--task, --order")
+        may_be_levels = 2 < len(self.spelled) <= _MAX_GUESSED_LEVELS
         text = f"{self.name} has {len(self.spelled)} unordered classes: {', '.join(shown)}."
-        return Remark(text, "--task, --order low,mid,high" if len(shown) > 2 else "--task")
+        return Remark(text, "--task, --order low,mid,high" if may_be_levels else "--task")
 
 
 def spell(label: Any) -> str:
@@ -60,7 +63,8 @@ def _guess_for_numbers(distinct: Array, counts: Array) -> str:
         # Amounts such as 10, 25 and 500 are not steps on a scale.
         return "rating" if steps.max() <= 3 * steps.min() else "number"
     # Measured counts thin out towards their ends; numbered classes do not.
-    numbered = distinct[0] in (0, 1) and np.all(steps == 1) and counts.min() >= 0.5 * counts.mean()
+    even = counts.max() / 2 <= counts.mean() <= 2 * counts.min()
+    numbered = distinct[0] in (0, 1) and np.all(steps == 1) and even
     return "class" if numbered and repeats and len(distinct) <= _MAX_GUESSED_CLASSES else "number"
 
 
