@@ -36,6 +36,7 @@ def rivals(train: str, test: str, task: str) -> None:
     from sklearn.feature_extraction.text import TfidfVectorizer
     from sklearn.linear_model import Ridge
     from sklearn.model_selection import GridSearchCV, KFold
+    from sklearn.preprocessing import StandardScaler
     from sklearn.svm import LinearSVC
 
     (frame, y), (new, _) = _read(train), _read(test)
@@ -46,7 +47,8 @@ def rivals(train: str, test: str, task: str) -> None:
         X, X_new = words.fit_transform(frame["text"]), words.transform(new["text"])
         models["tuned LinearSVC"] = GridSearchCV(LinearSVC(), {"C": [0.1, 0.5, 2]}, cv=folds)
     else:
-        X, X_new = frame.to_numpy(), new.to_numpy()
+        scaler = StandardScaler().fit(frame)
+        X, X_new = scaler.transform(frame), scaler.transform(new)
         models["tuned logistic"] = _tuned_logistic()
     if task == "rating":
         models["LightGBM, rounded"] = LGBMRegressor(verbose=-1)

@@ -43,7 +43,7 @@ class Analysis(Result):
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write `model.sift`, `result.json` and `report.html`: all of them, or none."""
-        metadata = {"target": self.target, "labels": self.labels}
+        metadata: dict[str, Any] = {"target": self.target, "labels": self.labels}
         metadata |= {"layout": self._layout} if self._layout else {}
         with write_folder(folder, OUTPUTS, self._inputs) as staging:
             model, result, report = (staging / name for name in OUTPUTS)

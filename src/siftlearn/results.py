@@ -190,7 +190,8 @@ class Result:
     def to_dict(self) -> dict[str, Any]:
         """Return everything but the model, as `result.json` holds it."""
         own = {entry.name: getattr(self, entry.name) for entry in fields(Result)}
-        content = asdict(Result(**own | {"model": None}))
+        own["model"] = None
+        content = asdict(Result(**own))
         del content["model"]
         return content
 

@@ -33,7 +33,8 @@ def _run_interruptibly(job: Callable[[], None]) -> None:
 
     def work() -> None:
         try:
-            outcome.set_result(job())
+            job()
+            outcome.set_result(None)
         except BaseException as error:
             outcome.set_exception(error)
 
@@ -51,8 +52,8 @@ def _run_interruptibly(job: Callable[[], None]) -> None:
     outcome.result()
 
 
-def _show_warning(message: Any, *_: Any) -> None:
-    say(f"Warning: {message}")
+def _show_warning(*parts: Any, **_: Any) -> None:
+    say(f"Warning: {parts[0]}")
 
 
 def supervise(app: App, arguments: Sequence[str] | None) -> int:

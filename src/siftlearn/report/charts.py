@@ -24,6 +24,7 @@ class Axis:
     start: float
     end: float
     spell: Spell
+    least_step: float = 0.0
 
     @classmethod
     def over(cls, values: list[float], start: float, end: float, spell: Spell) -> "Axis":
@@ -37,7 +38,7 @@ class Axis:
 
     def ticks(self) -> list[tuple[float, str]]:
         """Return the places and labels of two to five round values."""
-        rough = (self.high - self.low) / 4.5
+        rough = max((self.high - self.low) / 4.5, self.least_step)
         power = 10.0 ** math.floor(math.log10(rough))
         step = next(size * power for size in (1, 2, 2.5, 5, 10) if size * power >= rough)
         counts = range(math.ceil(self.low / step), math.floor(self.high / step) + 1)
@@ -93,7 +94,10 @@ def _chart(x: Axis, y: Axis, across: list[float], curves: dict[str, list[float]]
 def effect_chart(effect: Effect, kind: str, y: Axis) -> Chart:
     values = [float(value) for value in effect.values]
     spell = _dates(max(values) - min(values)) if kind == "date" else _short
-    return _chart(Axis.over(values, LEFT, RIGHT, spell), y, values, effect.curves)
+    x = Axis.over(values, LEFT, RIGHT, spell)
+    if all(value.is_integer() for value in values):
+        x.least_step = 1.0
+    return _chart(x, y, values, effect.curves)
 
 
 def calibration_chart(calibration: Calibration, chances: bool) -> Chart:

@@ -3,11 +3,11 @@
 import base64
 import io
 from functools import cache
+from importlib.metadata import version
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
-from siftlearn import __version__
 from siftlearn.report import charts, wording
 from siftlearn.results import Picture, Result
 
@@ -46,7 +46,7 @@ def _template() -> Template:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals.update(charts=charts, wording=wording, version=__version__)
+    environment.globals.update(charts=charts, wording=wording, version=version("siftlearn"))
     environment.filters["count"] = "{:,}".format
     return environment.get_template("page.html")
 

@@ -57,7 +57,8 @@ def draw(embedding: Embedding, suffix: str) -> bytes:
     file = io.BytesIO()
     with matplotlib.rc_context({"text.parse_math": False}), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from font")
-        axes = Figure((7, 5.6), dpi=130).subplots()
+        figure = Figure((7, 5.6), dpi=130)
+        axes = figure.subplots()
         y = rng.uniform(size=len(rows)) if flat else points[:, 1]
         _draw_points(axes, points[:, 0], y, colors, _label(embedding.color))
         axes.set(title=printable(embedding.reading.source), xlabel=embedding.axes[0])
@@ -66,5 +67,5 @@ def draw(embedding: Embedding, suffix: str) -> bytes:
         else:
             axes.set(ylabel=embedding.axes[1])
         axes.spines[["top", "right"]].set_visible(False)
-        axes.figure.savefig(file, format=suffix.removeprefix("."), bbox_inches="tight")
+        figure.savefig(file, format=suffix.removeprefix("."), bbox_inches="tight")
     return file.getvalue()

@@ -98,7 +98,7 @@ class ColumnModel(BaseEstimator):
             self.labels_, target = encode_levels(y, sorted(set(y)) if sort else self.labels)
             self.prior_ = np.bincount(target, weights, len(self.labels_)) / weights.sum()
         self.width_ = int(np.shape(X)[1])
-        self.estimator_ = None
+        self.estimator_: Any = None
         if self.estimator is not None and np.ptp(target) > 0:
             self.estimator_ = clone(self.estimator)
             self.estimator_.fit(self._take(X), target, sample_weight=sample_weight, **options)

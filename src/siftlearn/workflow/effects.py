@@ -45,7 +45,7 @@ def _transplant(problem: Problem, rows: Array, donors: Array, columns: list[int]
         frame = nw.maybe_reset_index(nw.from_native(hosts)).drop(cells.columns)
         return nw.concat([frame, cells], how="horizontal").to_native()
     if not sparse.issparse(X):
-        hosts[:, columns] = X[np.ix_(donors, columns)]
+        hosts[:, columns] = X[donors[:, None], columns]
         return hosts
     given = X[donors]
     hosts.data[np.isin(hosts.indices, columns)] = 0
