@@ -43,7 +43,9 @@ def test_threads_do_not_change_the_model(name, depth, wrap):
     X, y = ratings(4000, 300)
     X[X < -0.5] = 0
     X[:, 200] = X[:, 0]
-    one, three = (make(name, n_estimators=6, max_depth=depth, n_jobs=n).fit(wrap(X), y) for n in (1, 3))
+    one, three = (
+        make(name, n_estimators=6, max_depth=depth, n_jobs=n).fit(wrap(X), y) for n in (1, 3)
+    )
     assert np.array_equal(output(one, X), output(three, X))
     assert np.array_equal(one.feature_importances_, three.feature_importances_)
 
@@ -149,7 +151,7 @@ def test_shortlisting_columns_costs_next_to_nothing(monkeypatch):
     X = rng.normal(size=(2000, 200))
     y = rng.random(2000) < special.expit(X[:, ::10].sum(axis=1))
     lazy = log_loss(y, BoostingClassifier(200).fit(X, y).predict_proba(X))
-    monkeypatch.setattr("siftlearn.boosting.binned.source._MIN_BLOCKS_TO_SHORTLIST", np.inf)
+    monkeypatch.setattr("siftlearn.boosting.training._MIN_BLOCKS_TO_SHORTLIST", np.inf)
     assert lazy < 1.02 * log_loss(y, BoostingClassifier(200).fit(X, y).predict_proba(X))
 
 

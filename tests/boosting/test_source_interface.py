@@ -71,10 +71,12 @@ def test_found_words_act_as_indicator_columns(name, depth, monkeypatch):
     y = np.where(np.random.default_rng(0).random(300) < 0.4, np.digitize(frame["c"], [-1, 1]), y)
     words = sorted({word for text in frame["note"] for word in text.split()})
     expanded = frame.drop(columns="note").assign(
-        **dict(zip([f"has_{word}" for word in words], presence(frame["note"], words).T, strict=True))
+        **dict(
+            zip([f"has_{word}" for word in words], presence(frame["note"], words).T, strict=True)
+        )
     )
     settings = {"max_depth": depth, "n_estimators": 10, "learning_rate": 0.3, "min_samples_leaf": 5}
-    monkeypatch.setattr("siftlearn.boosting.binned.source._MIN_BLOCKS_TO_SHORTLIST", np.inf)
+    monkeypatch.setattr("siftlearn.boosting.training._MIN_BLOCKS_TO_SHORTLIST", np.inf)
     found, given = (make(name, **settings).fit(table, y) for table in (frame, expanded))
     np.testing.assert_allclose(output(found, frame), output(given, expanded), atol=1e-7)
     assert 0 < found.feature_importances_[-1] < 1

@@ -9,6 +9,9 @@ from siftlearn._core.jit import inlined, kernel
 from siftlearn.boosting.criterion import Criterion, node_score
 from siftlearn.boosting.source import NODE, Level, Source
 
+# A side with less of its node than this may hold only rows that weights have all but removed.
+_LEAST_SHARE = 1e-6
+
 
 @inlined
 def _open_node(
@@ -20,7 +23,7 @@ def _open_node(
     node["source"] = node["left"] = -1
     node["is_open"] = node["middle"] - node["start"] > 1 and weight >= 2 * min_leaf
     # Histograms hold no counts: a side's share of the node's curvature stands in for its size.
-    node["min_curvature"] = (1 - 1e-9) * min_leaf * curvature / weight
+    node["min_curvature"] = max((1 - 1e-9) * min_leaf / weight, _LEAST_SHARE) * curvature
     node["gain"] = 1e-8 * node_score(kind, total, smoothing) + 1e-14 * curvature
 
 

@@ -21,6 +21,7 @@ from siftlearn.features.table import Table
 
 # With nothing to hold out, an automatic number of rounds is this many.
 _ROUNDS_WITHOUT_EVIDENCE = 100
+_MIN_BLOCKS_TO_SHORTLIST = 4
 
 
 @dataclass(frozen=True)
@@ -64,9 +65,10 @@ class Trainer:
             return [
                 ImageSource(table, shape, n_candidates, seed=settings.seed, n_threads=n_threads)
             ]
-        updates = loss.rescales and settings.subsample == 1
+        shortlists = not loss.is_exact and self.blocks.n_blocks >= _MIN_BLOCKS_TO_SHORTLIST
+        updates = loss.rescales and settings.subsample == 1 and not shortlists
         binned = BinnedSource(
-            self.blocks, n_threads, expects_rescaling=updates, shortlists=not loss.rescales
+            self.blocks, n_threads, expects_rescaling=updates, shortlists=shortlists
         )
         unit, longest = features.text_unit, features.max_phrase_length
         texts = [

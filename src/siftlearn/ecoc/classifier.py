@@ -21,9 +21,9 @@ from siftlearn.boosting.batch import dichotomy_log_odds, fit_dichotomies
 from siftlearn.boosting.classes import ClassBooster
 from siftlearn.ecoc.codes import make_code_book, row_distances
 
-# However sure a column is, it is taken to be wrong this often. That bounds its loss, so one
-# column with huge scores cannot outvote the rest.
-_DOUBT = 0.002
+# One column with huge scores must not outvote the rest. However sure it is, it is taken to be
+# wrong this often, and its score counts for at most so many times the row's upper quartile.
+_DOUBT, _MAX_SIZE = 0.002, 2.0
 _DEFAULT_ROUNDS = 200
 
 
@@ -160,6 +160,8 @@ class ECOCClassifier(ProbabilisticMixin, MetaEstimatorMixin, BaseEstimator):
             # Whole numbers keep ties exact, so that the first class wins them.
             fits = np.sign(scores) @ book.T * (-math.log(_DOUBT) / 2)
         else:
+            sizes = np.quantile(np.abs(scores), 0.75, axis=1, method="higher", keepdims=True)
+            scores = scores.clip(-_MAX_SIZE * sizes, _MAX_SIZE * sizes)
             plus = _DOUBT + (1 - 2 * _DOUBT) * special.expit(scores)
             fits = np.log(plus) @ (book.T > 0) + np.log1p(-plus) @ (book.T < 0)
             fits += math.log(0.5) * (book == 0).sum(axis=1)

@@ -18,7 +18,6 @@ _STORE_BYTES = 64 << 20
 _MAX_GROWTH, _GROWTH_PER_ROUND = 8.0, 0.05
 # Waking a thread costs about as much as this many cell updates.
 _MIN_WORK_PER_THREAD = 400_000
-_MIN_BLOCKS_TO_SHORTLIST = 4
 
 
 @kernel
@@ -112,7 +111,7 @@ class BinnedSource(Source):
         self._rows = np.zeros(n_models * n_rows + 1, np.uint32)
         self._pairs = aligned_zeros(level.stats.size)
         self._unpacked = np.zeros(n_rows if bins.is_sparse else 0, bins.codes.dtype)
-        self._shortlists &= level.max_depth == 1 and layout.n_blocks >= _MIN_BLOCKS_TO_SHORTLIST
+        self._shortlists &= level.max_depth == 1
         self._gains = np.full((n_models if self._shortlists else 0, layout.n_blocks), np.inf)
         self._active = np.zeros(self._gains.shape, np.bool_)
         self._panels = np.arange(len(layout.panels) - 1)

@@ -25,7 +25,6 @@ _N_CANDIDATES = 128
 _FEW_ROWS, _MORE_ROWS = 256, 1024
 _SURVIVING_SHARE = 1 / 12
 _N_MOVES = 24
-_FLOOR = 0
 _REUSED_SHARE = 0.25
 _N_BINS = 64
 _ROWS_PER_TASK = 1 << 15
@@ -175,7 +174,6 @@ class ImageSource(FindingSource):
                 bars.append(highest[0])
             elif not bars:
                 bars.append(np.float32(0))
-        bars = [max(bar, np.float32(_FLOOR * 2 / size)) for bar, size in zip(bars, (_MORE_ROWS, _FEW_ROWS))]
         picked = np.flatnonzero(priority > bars[0])
         in_few = priority[picked] > bars[-1]
         picked = np.concatenate([picked[in_few], picked[~in_few]])

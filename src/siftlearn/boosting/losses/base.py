@@ -25,6 +25,8 @@ class Loss(ABC):
     criterion: Criterion
     # Whether a round changes each row's pair by a linear map that depends on its leaf alone.
     rescales = False
+    # Whether the method is defined by the best split of each round, so that none other will do.
+    is_exact = False
     # Reported scores are this many times the values that `step` returns.
     unit = 1.0
 

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from siftlearn._core.arrays import Array
-from siftlearn._core.jit import kernel, reduction
+from siftlearn._core.jit import inlined, kernel, reduction
 from siftlearn.boosting.criterion import DISCRETE, NEWTON, REAL, Criterion
 from siftlearn.boosting.losses.base import MIN_PENALTY, Loss, class_outputs, log_loss, newton_values
 from siftlearn.boosting.source import Rescaling
@@ -16,18 +16,29 @@ _MIN_ERROR = 1e-10
 _MAX_VOTE = 15.0
 
 
+@inlined
+def _mapped(
+    maps: Array, at: int, gradient: float, curvature: float, is_exponential: bool
+) -> tuple[float, float]:
+    gradient = maps[at] * gradient + maps[at + 1] * curvature
+    # Mapping the weight too would let its rounding error grow as fast as the weight shrinks.
+    return gradient, abs(gradient) if is_exponential else curvature
+
+
 @reduction
-def _apply_maps(maps: Array, leaf_of: Array, stats: Array, totals: Array) -> None:
+def _apply_maps(
+    maps: Array, leaf_of: Array, is_exponential: bool, stats: Array, totals: Array
+) -> None:
     n_outputs = totals.shape[1]
     for model in range(len(leaf_of)):
         leaves, own = leaf_of[model], stats[model]
         if n_outputs == 1:
             gradients = curvatures = 0.0
             for row in range(len(leaves)):
-                at, gradient, curvature = 4 * np.int64(leaves[row]), own[2 * row], own[2 * row + 1]
-                own[2 * row] = maps[at] * gradient + maps[at + 1] * curvature
-                own[2 * row + 1] = maps[at + 2] * gradient + maps[at + 3] * curvature
-                gradients, curvatures = gradients + own[2 * row], curvatures + own[2 * row + 1]
+                at = 4 * np.int64(leaves[row])
+                pair = _mapped(maps, at, own[2 * row], own[2 * row + 1], is_exponential)
+                own[2 * row], own[2 * row + 1] = pair
+                gradients, curvatures = gradients + pair[0], curvatures + pair[1]
             totals[model, 0, 0], totals[model, 0, 1] = gradients, curvatures
             continue
         for output in range(n_outputs):
@@ -35,11 +46,11 @@ def _apply_maps(maps: Array, leaf_of: Array, stats: Array, totals: Array) -> Non
         for row in range(len(leaves)):
             mix, pairs = maps[4 * n_outputs * leaves[row] :], own[2 * n_outputs * row :]
             for output in range(n_outputs):
-                at, gradient, curvature = 4 * output, pairs[2 * output], pairs[2 * output + 1]
-                pairs[2 * output] = mix[at] * gradient + mix[at + 1] * curvature
-                pairs[2 * output + 1] = mix[at + 2] * gradient + mix[at + 3] * curvature
-                totals[model, output, 0] += pairs[2 * output]
-                totals[model, output, 1] += pairs[2 * output + 1]
+                at = 2 * output
+                pair = _mapped(mix, 2 * at, pairs[at], pairs[at + 1], is_exponential)
+                pairs[at], pairs[at + 1] = pair
+                totals[model, output, 0] += pair[0]
+                totals[model, output, 1] += pair[1]
 
 
 @kernel
@@ -98,12 +109,15 @@ class _RescalingLoss(Loss):
         self._flat_stats = self.stats.reshape(len(self.stats), -1)
 
     def _move_rows(self, maps: Array, leaf_of: Array, growth: float) -> Rescaling:
-        _apply_maps(maps.reshape(-1), leaf_of, self._flat_stats, self.totals)
+        is_exponential = isinstance(self, ExponentialLoss)
+        _apply_maps(maps.reshape(-1), leaf_of, is_exponential, self._flat_stats, self.totals)
         return Rescaling(maps, leaf_of, growth)
 
 
 class ExponentialLoss(_RescalingLoss):
     """AdaBoost for two classes, and AdaBoost.MH for more."""
+
+    is_exact = True
 
     def __init__(
         self, codes: Array, weights: Array, n_classes: int, is_discrete: bool, max_depth: int

@@ -194,8 +194,8 @@ class AdditiveModel:
             if trial is None or shape.present is not None or own.present is not None:
                 trial = self._trial(member, kin, (member, rival))
                 support = trial.weigh(own, size=size).support
-            is_category = rival in self._bins.level_codes or member in self._bins.level_codes
-            theirs = trial.weigh(shape, size=None if is_category else size).support
+            is_alike = rival not in self.members and not {rival, member} & set(self._categories)
+            theirs = trial.weigh(shape, size=size if is_alike else None).support
             leads.append(theirs - support if np.isfinite(support) else -np.inf)
             trial = None if shape.present is not None else trial
         return np.array(leads)
@@ -221,9 +221,9 @@ class AdditiveModel:
             settled = dict(self.members)
             self.admit(newcomers)
             for member, rival in swaps.items():
-                if rival not in self.members:
-                    del self.members[member]
-                    self.members[rival] = self._size_for(rival, settled[member])
+                if swaps.get(rival) is None:
+                    size = self._size_for(rival, self.members.pop(member))
+                    self.members[rival] = max(size, self.members.get(rival, 0))
             if frozenset(self.members) in seen:
                 self.members = settled
                 break
@@ -243,6 +243,8 @@ class AdditiveModel:
         risks, swaps, newcomers = {}, {}, []
         for member in self.members:
             rivals, hopefuls = self._rivals(member)
+            # More vectors of a correlated member might do instead, too.
+            rivals += self._kin(member)[:_MAX_NEWCOMERS]
             leads = self._leads(member, rivals)
             risks[member] = float(special.expit(special.logsumexp(leads))) if rivals else 0.0
             if rivals and leads.max() > 0:

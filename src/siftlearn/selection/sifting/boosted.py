@@ -21,8 +21,8 @@ from siftlearn.selection.sifting.study import Study
 _STUMPS_PER_SCREEN, _MIN_SCREEN_ROUNDS = 80, 12
 _ROWS_PER_PHRASE, _MIN_PHRASES, _MAX_PHRASES, _PHRASES_LISTED = 20, 20, 300, 50
 N_FOLDS = 5
-_SCREENING_TREES, _FINAL_TREES = 40, 100
-_COLUMNS_KEPT = (64, 24)
+_SCREENING_TREES, _FINAL_TREES = 40, 150
+_COLUMNS_KEPT = (64, 24, 14)
 _SHUFFLES = 3
 
 
@@ -103,12 +103,10 @@ def _fold_harms(
     for count in _COLUMNS_KEPT:
         if len(columns) > count:
             gains = _fit(study, trainer, ~held[None], settings)[0].importances()
-            # Room for all the columns that clearly matter, and as many again.
-            count = max(
-                count,
-                2 * np.count_nonzero(gains > 4 * np.median(gains[gains > 0] if gains.any() else 0)),
-            )
-            kept = np.argsort(-gains, kind="stable")[: min(count, np.count_nonzero(gains))]
+            used = gains[gains > 0]
+            # Leave room for all the columns that stand out, and a few more.
+            count = max(count, 4 + np.count_nonzero(used > 3 * used.sum() / len(columns)))
+            kept = np.argsort(-gains, kind="stable")[: min(count, len(used))]
             if not len(kept):
                 return {}
             columns = np.sort(columns[kept])

@@ -16,7 +16,12 @@ RIDGE = 1e-9
 _COST_PER_VECTOR = 3.0
 # Binning alone leaves about this share of a variance unexplained.
 _LEAST_VARIANCE = 1e-3
-_STAND_IN_CAUTION = 2.0
+# A maximised likelihood overstates the evidence, so its logarithm is shrunk.
+_TEMPERING = 0.85
+_STAND_IN_CAUTION = 1.5
+# Up to this many columns, the rate also bounds the chance of keeping any column of pure noise.
+# Being so strict costs little power there, and much in a wider table.
+_COLUMNS_PER_ALLOWANCE = 300
 
 
 class Evidence(NamedTuple):
@@ -24,7 +29,7 @@ class Evidence(NamedTuple):
 
     p_value: float
     size: int  # How many of its vectors are worth keeping.
-    support: float  # The log-likelihood that those add, less their cost.
+    support: float  # About the logarithm of its Bayes factor.
 
 
 NOTHING = Evidence(1.0, 1, -np.inf)
@@ -74,14 +79,15 @@ class Trial:
         noise = np.maximum(self._noise(own), self._expected) / self._expected
         ends = np.minimum(shape.sizes, len(own)) - 1
         counts = np.einsum("vr,vr->v", own, own).round().cumsum()[ends] * self._rank
-        statistics = (squares / noise).sum(axis=1).cumsum()[ends]
+        statistics = shape.trust * (squares / noise).sum(axis=1).cumsum()[ends]
         chances = special.chdtrc(np.maximum(counts, 1), statistics) / shape.shares
         explained = squares.sum(axis=1).cumsum()[ends] / (self._freedom * self._rank)
         gains = -self._freedom * self._rank * np.log(np.maximum(1 - explained, _LEAST_VARIANCE))
         inflation = max(1.0, float(np.mean(noise[0])) * (1 - explained[0]))
         supports = (gains / inflation - _COST_PER_VECTOR * counts / self._rank**0.25) / 2
-        best = int(supports.argmax())
-        return Evidence(min(1.0, chances.min()), int(ends[best]) + 1, supports[best])
+        size = int(ends[supports.argmax()]) + 1
+        support = np.logaddexp.reduce(_TEMPERING * supports + np.log(shape.shares))
+        return Evidence(min(1.0, chances.min()), size, support)
 
     def _noise(self, own: Array) -> Array:
         if self._study.units is None:
@@ -94,13 +100,14 @@ def q_values(p_values: Array, stand_in_risks: Array) -> Array:
     """Return the least false-discovery rate at which each column is selected.
 
     Columns without any effect are bounded by the step-up rule of Blanchard and Roquain, which
-    holds under any dependence, with a prior on the number of discoveries that falls as its
-    square. To that is added the mean chance that a column stands in for a correlated one.
+    holds under any dependence, with a prior on the number r of discoveries that falls as r**-1.5.
+    To that is added the mean chance that a column stands in for a correlated one.
     """
     expected = len(p_values) * p_values
     order = np.argsort(expected + stand_in_risks, kind="stable")
     ranks = np.arange(1.0, len(order) + 1)
-    allowance = np.cumsum(1 / ranks) / np.sum(ranks**-2)
+    allowance = np.cumsum(ranks**-0.5) / np.sum(ranks**-1.5)
+    allowance = np.minimum(allowance, max(1.0, len(order) / _COLUMNS_PER_ALLOWANCE))
     rates = np.maximum.accumulate(expected[order]) / allowance
     rates += _STAND_IN_CAUTION * np.cumsum(stand_in_risks[order]) / ranks
     least = np.empty(len(order))

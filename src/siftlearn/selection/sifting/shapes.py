@@ -1,5 +1,6 @@
 """The shapes that one column's effect may take, from a straight line to a wiggly curve."""
 
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +11,7 @@ from siftlearn.features.binning import Bins
 from siftlearn.selection.sifting.study import mid_ranks
 
 # Each test uses the first so many vectors, and gets this share of the error rate.
-_CURVE_TESTS = {1: 0.7, 2: 0.15, 4: 0.1, 8: 0.04, 16: 0.01}
+_CURVE_TESTS = {1: 0.8, 2: 0.1, 4: 0.06, 8: 0.03, 16: 0.01}
 _LEVEL_TESTS = {3: 0.2, 255: 0.8}
 _MIN_ROWS_PER_VECTOR = 10
 
@@ -23,6 +24,7 @@ class Shape(NamedTuple):
     sizes: Array  # Of the nested sets of vectors that are tested.
     shares: Array
     present: Array | None = None  # A mask of the rows without a hole, if some have one.
+    trust: float = 1.0  # Scales the test statistic.
 
     @classmethod
     def of(
@@ -40,8 +42,10 @@ class Shape(NamedTuple):
         return effect
 
 
-def _curves(counts: Array, has_holes: bool, most: int) -> Array:
+@lru_cache(64)  # Columns without ties fill their bins alike.
+def _curves(count_bytes: bytes, has_holes: bool, most: int) -> Shape:
     """Return a normal score, then ever faster cosines of the rank; a hole is zero in them."""
+    counts = np.frombuffer(count_bytes, np.intp)
     known = counts[int(has_holes) :]
     ranks, count = mid_ranks(known), min(most, max(np.count_nonzero(known) - 1, 1))
     # A value that fills most rows, often zero, must leave the others room for a curve.
@@ -49,10 +53,10 @@ def _curves(counts: Array, has_holes: bool, most: int) -> Array:
     curves = np.cos(np.pi * np.arange(1, count + 1)[:, None] * spread)
     curves[0] = special.ndtri(ranks.clip(1e-4, 1 - 1e-4))
     curves -= curves @ known[:, None] / max(known.sum(), 1)
-    if not has_holes:
-        return curves
-    hole = np.arange(len(counts)) == 0
-    return np.insert(np.insert(curves, 0, 0.0, axis=1), min(2, count), hole, axis=0)
+    if has_holes:
+        hole = np.arange(len(counts)) == 0
+        curves = np.insert(np.insert(curves, 0, 0.0, axis=1), min(2, count), hole, axis=0)
+    return Shape.of(curves, np.empty(0, np.uint8), _CURVE_TESTS)
 
 
 def column_shape(bins: Bins, column: int) -> Shape:
@@ -65,11 +69,13 @@ def column_shape(bins: Bins, column: int) -> Shape:
         levels = np.argsort(-counts, kind="stable")[: max(np.count_nonzero(counts) - 1, 1)]
         return Shape.of(np.eye(len(counts))[levels[:most]], codes, _LEVEL_TESTS, present)
     most = min(most, max(_CURVE_TESTS) - has_holes, 2 * round(bins.n_rows**0.2))
-    return Shape.of(_curves(counts, has_holes, most), codes, _CURVE_TESTS, present)
+    return _curves(counts.tobytes(), has_holes, most)._replace(codes=codes, present=present)
 
 
 def score_shape(scores: Array) -> Shape:
-    """Return the main directions of a model's scores, of shape (outputs, rows)."""
+    """Return the main directions of cross-fitted scores, of shape (outputs, rows)."""
     centred = scores - scores.mean(axis=1, keepdims=True)
     directions = np.linalg.eigh(centred @ centred.T)[1][:, ::-1].T
-    return Shape.of(directions[:16] @ centred, np.arange(scores.shape[1]), _CURVE_TESTS)
+    shape = Shape.of(directions[:16] @ centred, np.arange(scores.shape[1]), _CURVE_TESTS)
+    # Each half was scored by the other, so a chance pattern in both counts twice.
+    return shape._replace(trust=0.5)
