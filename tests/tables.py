@@ -35,12 +35,18 @@ def asking(target, n_rows=300, seed=0):
     return customers(n_rows, seed).drop({"spend", "churn", "grade"} - {target})
 
 
+def _mislabelled(n_rows):
+    """A few wrong labels, without which boosting goes on for hundreds of rounds."""
+    return np.arange(n_rows) % 21 == 10
+
+
 def reviews(n_rows=240, seed=0):
     rng = np.random.default_rng(seed)
     filler = ["the", "a", "box", "came", "on", "time", "and", "was", "blue", "big", "we", "it"]
     moods = rng.choice(["awful", "lovely"], n_rows)
     texts = [" ".join(rng.permutation([*rng.choice(filler, 6), mood])) for mood in moods]
-    return pl.DataFrame({"review": texts, "mood": np.where(moods == "awful", "sad", "glad")})
+    sad = (moods == "awful") ^ _mislabelled(n_rows)
+    return pl.DataFrame({"review": texts, "mood": np.where(sad, "sad", "glad")})
 
 
 def bars(n_rows=120, seed=0):
@@ -50,4 +56,4 @@ def bars(n_rows=120, seed=0):
     images = rng.integers(0, 120, (n_rows, 10, 12))
     images[labels == 0, 2:8, 1:5] += 60
     images[labels == 1, 2:8, 7:11] += 60
-    return images.astype(np.uint8), labels
+    return images.astype(np.uint8), labels ^ _mislabelled(n_rows)

@@ -134,7 +134,8 @@ def test_a_column_that_gives_the_target_away_is_flagged(target):
     table = asking(target)
     assert not analyze(table, target, model="linear").reading.warnings
     table = table.with_columns(refund=pl.col(target).rank("dense") * 1.5)
-    assert "--ignore refund" in analyze(table, target, model="stumps").reading.warnings[0]
+    result = analyze(table[:250], target, test=table[250:], model="stumps")
+    assert "--ignore refund" in result.reading.warnings[0]
 
 
 def test_test_rows_alone_are_scored():
@@ -169,6 +170,7 @@ def test_images_get_rectangles():
 def test_sparse_input_and_a_class_of_one_row():
     X = sparse.random_array((200, 30), density=0.3, rng=0, format="csr")
     y = np.where(X[:, [4]].toarray()[:, 0] > 0, "a", "b")
+    y[::20] = "a"
     y[0] = "c"
     result = analyze(X, y, model="stumps")
     assert result.selected[0] == "x4"

@@ -75,8 +75,9 @@ def test_reasons_name_the_words_of_a_text(run):
     run("fit a.csv --target mood --test a.csv --model linear --out m")
     run("predict m a.csv --explain 2")
     answers = pl.read_csv("predictions.csv")
-    for mood, reason in zip(table["mood"], answers["reason_1"], strict=True):
-        assert reason.startswith(f'review has "{"awful" if mood == "sad" else "lovely"}" (+')
+    for text, mood, reason in table.with_columns(answers["reason_1"]).iter_rows():
+        if (word := "awful" if mood == "sad" else "lovely") in text:
+            assert reason.startswith(f'review has "{word}" (+')
     assert answers["reason_2"].null_count() == 0
 
 

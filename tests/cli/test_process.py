@@ -51,11 +51,9 @@ def contents(folder):
 def assert_stops_at_once(process):
     try:
         process.send_signal(signal.SIGINT)
-        start = time.monotonic()
-        _, errors = process.communicate(timeout=20)
+        _, errors = process.communicate(timeout=3)  # The promise is a second, on an idle machine.
     finally:
         process.kill()
-    assert time.monotonic() - start < 3  # The promise is a second, on a machine that is not full.
     assert (process.returncode, errors.strip()) == (130, "Interrupted.")
 
 
