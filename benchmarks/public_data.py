@@ -116,6 +116,14 @@ def mnist() -> Split:
     return Split(*parts)
 
 
+def mnist_fifth() -> Split:
+    """The first fifth of each digit's training images, and all the test images."""
+    images, digits, *test = mnist()
+    own = [np.flatnonzero(digits == digit) for digit in range(10)]
+    rows = np.sort(np.concatenate([rows[: round(len(rows) / 5)] for rows in own]))
+    return Split(images[rows], digits[rows], *test)
+
+
 def newsgroups_20() -> Split:
     """Raw posts, labelled with the group's name."""
     parts: list[Any] = []

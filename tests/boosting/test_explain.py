@@ -43,7 +43,7 @@ def holds(condition, frame):
 @pytest.mark.parametrize("depth", [1, 3])
 def test_following_the_rules_by_hand_gives_the_prediction(depth):
     frame, y = messy_frame(400)
-    frame = frame.drop(columns="note").round({name: 2 for name in "abcd"})
+    frame = frame.drop(columns="note").round(dict.fromkeys("abcd", 2))
     y = y + (frame["city"] == "Oslo") + (frame["day"] > "2020-01-04") + frame["c"].isna()
     model = BoostingRegressor(40, max_depth=depth).fit(frame, y)
     by_hand = np.zeros(len(frame))

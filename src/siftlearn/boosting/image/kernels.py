@@ -78,7 +78,13 @@ def measure_rows(stats: Array, rows: Array, pulls: Array, bends: Array) -> None:
 
 @kernel
 def prioritise(
-    pulls: Array, bends: Array, per_pull: float, per_bend: float, luck: Array, importance: Array, priority: Array
+    pulls: Array,
+    bends: Array,
+    per_pull: float,
+    per_bend: float,
+    luck: Array,
+    importance: Array,
+    priority: Array,
 ) -> None:
     """Write each row's importance, and that times its luck."""
     for index in range(len(pulls)):

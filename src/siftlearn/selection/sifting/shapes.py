@@ -75,7 +75,10 @@ def column_shape(bins: Bins, column: int) -> Shape:
 def score_shape(scores: Array) -> Shape:
     """Return the main directions of cross-fitted scores, of shape (outputs, rows)."""
     centred = scores - scores.mean(axis=1, keepdims=True)
-    directions = np.linalg.eigh(centred @ centred.T)[1][:, ::-1].T
-    shape = Shape.of(directions[:16] @ centred, np.arange(scores.shape[1]), _CURVE_TESTS)
+    variances, directions = np.linalg.eigh(centred @ centred.T / scores.shape[1])
+    # Chances sum to one, so one direction holds only rounding error, which a test would magnify.
+    directions = (directions * (variances > 1e-12))[:, ::-1].T
+    count = int(np.clip(np.count_nonzero(variances > 1e-12), 1, max(_CURVE_TESTS)))
+    shape = Shape.of(directions[:count] @ centred, np.arange(scores.shape[1]), _CURVE_TESTS)
     # Each half was scored by the other, so a chance pattern in both counts twice.
     return shape._replace(trust=0.5)
