@@ -8,7 +8,7 @@ TIMED := env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE
 demo: .venv/.core
 	$(BIN)/siftlearn demo
 
-test: .venv/.dev
+test: .venv/.dev .venv/.kernels
 	$(BIN)/pytest -q -n 2
 
 lint: .venv/.dev
@@ -17,10 +17,13 @@ lint: .venv/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: .venv/.bench
+wheel-check: .venv/.dev
+	$(BIN)/python -m tests.installed
+
+bench: .venv/.bench .venv/.kernels
 	$(TIMED) $(BIN)/python -m benchmarks $(SUITES)
 
-experiments: .venv/.dev
+experiments: .venv/.dev .venv/.kernels
 	$(BIN)/python -m experiments
 
 $(BIN)/python:
@@ -32,4 +35,9 @@ $(BIN)/python:
 
 .venv/.dev .venv/.bench: .venv/.%: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable ".[$*]"
+	touch $@
+
+# Numba does not notice edits to what a cached kernel takes from another file.
+.venv/.kernels: $(shell grep -rl --include='*.py' _core.jit src) | $(BIN)/python
+	find src -name '*.nb[ic]' -delete
 	touch $@

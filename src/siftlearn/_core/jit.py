@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
+from numba import extending
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -30,3 +31,8 @@ def reduction(function: Function) -> Function:
 def inlined(function: Function) -> Function:
     """A small helper that only kernels in the same file call, and that must not stay a call."""
     return _compile_lazily(function, forceinline=True, no_cpython_wrapper=True)
+
+
+def intrinsic(definition: Callable[..., Any]) -> Callable[..., Any]:
+    """Make a function for kernels from one that returns its signature and its LLVM code."""
+    return cast(Callable[..., Any], extending.intrinsic(definition))

@@ -8,7 +8,7 @@ from siftlearn.boosting.binned import BinnedSource
 from siftlearn.boosting.forest import Forest
 from siftlearn.boosting.loop import History
 from siftlearn.boosting.losses import Loss
-from siftlearn.boosting.source import FindingSource, Source
+from siftlearn.boosting.source import FindingSource, FoundFeatures, Source
 from siftlearn.features.schema import Schema
 
 
@@ -26,7 +26,8 @@ def export_forests(
         is_split, is_root = nodes["source"] >= 0, nodes["parent"] < 0
         left = np.where(is_split, np.searchsorted(own, round_starts[own] + nodes["left"]), -1)
         feature, level_start = np.full(len(own), -1), np.full(len(own), -1)
-        columns, found, marks = np.empty(0, np.int64), [], [np.empty(0, np.uint8)]
+        columns, marks = np.empty(0, np.int64), [np.empty(0, np.uint8)]
+        found: list[FoundFeatures] = []
         n_marks = 0
         for source_id, source in enumerate(sources):
             asked = np.flatnonzero(nodes["source"] == source_id)

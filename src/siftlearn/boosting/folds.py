@@ -15,8 +15,9 @@ _N_FOLDS = 5
 def content_hashes(table: Table, are_pixels: bool) -> Array:
     """Return a hash of each row's texts and pixels, which no binned column covers."""
     hashes = np.zeros(table.n_rows, np.uint64)
-    columns = [[text.encode(errors="replace") for text in texts] for texts in table.texts.values()]
-    for cells in [*columns, *([np.ascontiguousarray(table.values)] if are_pixels else [])]:
+    columns: list[Any] = [np.ascontiguousarray(table.values)] if are_pixels else []
+    columns += [[text.encode(errors="replace") for text in texts] for texts in table.texts.values()]
+    for cells in columns:
         hashes = hashes * np.uint64(1_000_003) + np.fromiter(map(zlib.crc32, cells), np.uint64)
     return hashes
 

@@ -80,8 +80,8 @@ def _branch(
         sides = goes_right[model][start : node["stop"]]
         n_right = n_training_right = 0
         for position in range(len(sides)):
-            n_right += np.int64(sides[position])
-            n_training_right += np.int64(sides[position]) * (position < n_training)
+            n_right += sides[position]
+            n_training_right += sides[position] * (position < n_training)
         boundary = node["stop"] - n_right
         if is_final:
             for position in range(len(rows)):
@@ -90,9 +90,9 @@ def _branch(
             # A stable partition keeps each child's training rows ahead of its held-out rows.
             target, to_left, to_right = next_order[model], start, boundary
             for position in range(len(rows)):
-                side = np.int64(sides[position])
-                target[np.uint64(to_left + ((to_right - to_left) & -side))] = rows[position]
-                to_left, to_right = to_left + 1 - side, to_right + side
+                right = np.int64(sides[position])
+                target[np.uint64(to_left + ((to_right - to_left) & -right))] = rows[position]
+                to_left, to_right = to_left + 1 - right, to_right + right
         node["left"] = count
         for side in range(2):
             child = nodes[count]

@@ -77,7 +77,7 @@ def make_code_book(code: Any, n_codes: Any, n_classes: int, random: np.random.Ra
 
     def separation(book: Array) -> tuple[float, int]:
         distances = row_distances(book)
-        return distances.min(), -np.count_nonzero(distances == distances.min())
+        return distances.min(), -int(np.sum(distances == distances.min()))
 
     n_draws = min(_MAX_DRAWS, 2 + _CELLS_DRAWN // (n_classes * max(wanted, n_classes)))
     books = (_draw(n_classes, wanted, random, is_sure=not draw) for draw in range(n_draws))

@@ -45,7 +45,7 @@ def _stack_columns(columns: list[RawColumn], names: list[str] | None) -> Matrix:
 
 def _as_array(X: Any) -> Any:
     if isinstance(X, np.ma.MaskedArray):
-        return X.astype(np.float64).filled(np.nan)
+        return np.ma.filled(X.astype(np.float64), np.nan)
     try:
         array = np.asarray(X)
         if array.dtype == object and array.ndim == 1:  # A column that holds one image a cell.

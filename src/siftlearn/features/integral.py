@@ -12,13 +12,11 @@ import numpy as np
 from numpy.typing import DTypeLike
 from scipy import sparse
 
-from siftlearn._core.arrays import Array, frozen
+from siftlearn._core.arrays import Array, aligned_zeros, frozen
 from siftlearn._core.jit import kernel
 from siftlearn._core.threads import map_spans
-from siftlearn.features.images import Shape
-from siftlearn.features.lanes import (
+from siftlearn._core.vectors import (
     LANES,
-    aligned,
     load,
     padded,
     prefetch,
@@ -26,6 +24,7 @@ from siftlearn.features.lanes import (
     store,
     transpose,
 )
+from siftlearn.features.images import Shape
 from siftlearn.features.table import Table
 
 _PIXELS_PER_TASK = 1 << 20
@@ -112,7 +111,7 @@ def _sum_corners(
 def corner_table(n_corners: int, n_images: int, dtype: DTypeLike) -> Array:
     """Return room for `integrate`: a line per corner, a spare line, and a column per image."""
     # Lines of an odd number of vectors spread over all the sets of a cache.
-    return aligned((n_corners + 1, padded(n_images) | LANES), dtype)
+    return aligned_zeros(n_corners + 1, padded(n_images) | LANES, dtype=dtype)
 
 
 def integrate(pixels: Array, rows: Array, slots: Array, out: Array, at: int = 0) -> None:
@@ -121,7 +120,7 @@ def integrate(pixels: Array, rows: Array, slots: Array, out: Array, at: int = 0)
     `slots[y, x]` is the line that gets the corner below and right of pixel (y, x); corners of
     no interest go to the spare line. `at` is a multiple of sixteen.
     """
-    scratch = aligned((LANES + slots.shape[1], LANES), out.dtype)
+    scratch = aligned_zeros(LANES + slots.shape[1], LANES, dtype=out.dtype)
     starts = np.empty(LANES, np.int64)
     _integrate(frozen(pixels), rows, frozen(slots), scratch, starts, out, at)
 
@@ -193,7 +192,7 @@ class BoxSums:
 
         def fill(start: int, stop: int) -> None:
             n_lines = LANES + slots.shape[1]
-            lines = aligned((n_lines + LANES + self.n_corners + 1, LANES), exact)
+            lines = aligned_zeros(n_lines + LANES + self.n_corners + 1, LANES, dtype=exact)
             sums, integrals = lines[n_lines : n_lines + LANES], lines[n_lines + LANES :]
             starts, rows = np.empty((2, LANES), np.int64)
             room = lines[:n_lines], starts, rows, integrals, sums

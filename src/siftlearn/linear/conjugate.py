@@ -5,10 +5,10 @@ from itertools import pairwise, product
 
 import numpy as np
 
-from siftlearn._core.arrays import Array
+from siftlearn._core.arrays import Array, aligned_zeros
 from siftlearn._core.jit import reduction
 from siftlearn._core.threads import spans, thread_map
-from siftlearn.features.lanes import LANES, aligned, load, repeat, store
+from siftlearn._core.vectors import LANES, load, repeat, store
 from siftlearn.linear.design import Design, to_features, to_scores
 from siftlearn.linear.newton import Point, Step
 
@@ -149,7 +149,7 @@ class RowSpace(FeatureSpace):
 
         def multiply(task: tuple[tuple[int, int], tuple[int, int]]) -> Array:
             (low, high), (first, last) = task
-            vectors, out = (aligned((residual.shape[1], LANES), float) for _ in range(2))
+            vectors, out = (aligned_zeros(residual.shape[1], LANES, dtype=float) for _ in range(2))
             vectors[:, : high - low] = residual[low:high].T
             own = starts[first : last + 1], rows, cells, self._factors[first:last]
             _kernel_product(*own, vectors, out)

@@ -40,7 +40,8 @@ def _related(kinship: Kinship, column: int) -> Array:
 
 def _judge(study: Study, max_depth: int, duplicate_correlation: float, verbose: bool) -> _Verdicts:
     table, n_columns = study.table, study.table.schema.n_columns
-    p_values, (risks, importances, q), phrases = np.ones(n_columns), np.zeros((3, n_columns)), {}
+    p_values, (risks, importances, q) = np.ones(n_columns), np.zeros((3, n_columns))
+    phrases: dict[int, list[str]] = {}
     with progress_bar("Selecting", 3 + len(table.texts) + (max_depth > 1), verbose) as advance:
         bins = bin_table(table, study.weights)
         advance()

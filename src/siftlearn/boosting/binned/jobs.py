@@ -28,8 +28,8 @@ def _set_job(job: Array, start: int, stop: int, node: int, save_at: int) -> None
 
 
 @inlined
-def _n_training(node: Array) -> Array:
-    return node["middle"] - node["start"]
+def _n_training(node: Array) -> int:
+    return int(node["middle"] - node["start"])
 
 
 @kernel

@@ -2,25 +2,15 @@
 
 from typing import Any
 
-import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic
 
-from siftlearn._core.arrays import Array
+from siftlearn._core.jit import intrinsic
 
 LANES = 8  # Columns per block. A histogram cell is `bin * LANES + lane`, and holds one pair.
 WIDE = 4  # Outputs whose pairs one vector holds.
 BIN_SIZE = 2 * LANES  # Floats per bin of a block.
-
-
-def aligned_zeros(*shape: int) -> Array:
-    """Return zeros that start on a cache line, with room for one vector read past the end."""
-    size = int(np.prod(shape))
-    raw = np.zeros(size + 4 * WIDE)
-    skip = -raw.ctypes.data % 64 // 8
-    return raw[skip : skip + size].reshape(shape)
 
 
 def _address(context: Any, builder: Any, signature: Any, arguments: Any, position: int) -> Any:

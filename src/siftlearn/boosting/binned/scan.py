@@ -53,12 +53,12 @@ def _best_key(
             _add_scores(REAL, cells, total[output], smoothing, keep, scores, mass)
         else:
             _add_scores(DISCRETE, cells, total[output], smoothing, keep, scores, mass)
-    best = -1
+    best = np.int64(-1)
     for cell in range(len(scores)):
         rounded = np.float64(scores[cell]).view(np.int64) + (_POSITION_MASK >> 1)
         position = ((cell & (LANES - 1)) << _BIN_BITS) | (cell >> 3)
         is_allowed = (mass[cell] >= least) & (mass[cell] <= most)
-        best = max(best, (rounded | _POSITION_MASK) - position if is_allowed else -1)
+        best = max(best, (rounded | _POSITION_MASK) - position if is_allowed else np.int64(-1))
     return int(best)
 
 
@@ -138,7 +138,7 @@ def scan_block(
     floor, is_category = 1e-10 * mass, block["kind"] == CATEGORY
     # Numbers are scanned with their holes on the left, then on the right; categories one by one.
     for attempt in range(LANES if is_category else 1 + (block["kind"] == HOLED)):
-        cells, at, height, chance = histogram, start, block["height"], 0.0
+        cells, at, height, chance = histogram, start, int(block["height"]), 0.0
         if is_category:
             if block["columns"][attempt] < 0:
                 break
@@ -154,7 +154,7 @@ def scan_block(
                 for code in range(height):
                     for part in range(BIN_SIZE):
                         shifted[code * BIN_SIZE + part] = own[code * BIN_SIZE + part] - own[part]
-        least = max(node["min_curvature"], floor)
+        least = max(float(node["min_curvature"]), floor)
         key = _best_key(cells, at, height, total, kind, smoothing, least, work)
         if key < 0:
             continue

@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from siftlearn._core.arrays import Array
+from siftlearn._core.arrays import Array, aligned_zeros
 from siftlearn._core.jit import kernel
 from siftlearn._core.threads import thread_map
 from siftlearn.boosting.binned.blocks import Blocks
 from siftlearn.boosting.binned.jobs import JOB, plan_level, plan_rescaling, shortlist
-from siftlearn.boosting.binned.lanes import BIN_SIZE, LANES, WIDE, aligned_zeros
+from siftlearn.boosting.binned.lanes import BIN_SIZE, LANES, WIDE
 from siftlearn.boosting.binned.search import search_panels
 from siftlearn.boosting.source import Level, Rescaling, Source
 
@@ -85,7 +85,7 @@ class BinnedSource(Source):
     ) -> None:
         self.blocks, self._n_threads = blocks, n_threads
         self._expects_rescaling, self._shortlists = expects_rescaling, shortlists
-        self._scratch: list[tuple[Array, ...]] = []
+        self._scratch: list[tuple[Array, Array, Array, Array]] = []
         self._growth, self._n_rescaled_rows, self._turn = 0.0, -1, 0
 
     def _allocate(self, level: Level) -> None:

@@ -10,8 +10,8 @@ import numpy as np
 
 from siftlearn._core.arrays import Array
 from siftlearn._core.jit import inlined, kernel, reduction
+from siftlearn._core.vectors import LANES, load, prefetch, repeat, store, widen
 from siftlearn.boosting.criterion import node_score, split_score
-from siftlearn.features.lanes import LANES, load, prefetch, repeat, store, widen
 
 N_SAMPLE_BINS = 16
 _ROWS_AHEAD = 24

@@ -10,15 +10,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from siftlearn._core.arrays import Array, frozen
+from siftlearn._core.arrays import Array, aligned_zeros, frozen
 from siftlearn._core.checks import check_integer
 from siftlearn._core.threads import map_spans, thread_map
+from siftlearn._core.vectors import LANES, padded
 from siftlearn.boosting.image import kernels
 from siftlearn.boosting.image.found import PATTERNS, FoundRectangles, HaarRectangle
 from siftlearn.boosting.image.grid import Grid
 from siftlearn.boosting.source import FindingSource, Query, Split
 from siftlearn.features.images import Shape
-from siftlearn.features.lanes import LANES, aligned, padded
 from siftlearn.features.table import Table
 
 _N_CANDIDATES = 128
@@ -49,11 +49,11 @@ class _Room(threading.local):
     def __init__(self, grid: Grid, n_rows: int, n_outputs: int) -> None:
         pitch, n_cells = padded(2 * n_outputs), _N_BINS * n_outputs
         self.integrals = grid.new_sample(n_rows)
-        self.stats = [aligned((n_rows, pitch), np.float32) for _ in range(2)]
+        self.stats = [aligned_zeros(n_rows, pitch, dtype=np.float32) for _ in range(2)]
         self.for_sample = (
-            aligned((1, padded(n_rows)), np.float32)[0],
+            aligned_zeros(padded(n_rows), dtype=np.float32),
             np.empty(n_rows, np.uint32),
-            aligned((2 * kernels.N_SAMPLE_BINS, pitch), np.float32),
+            aligned_zeros(2 * kernels.N_SAMPLE_BINS, pitch, dtype=np.float32),
             np.empty(_MOST_CORNERS, np.int64),
             np.empty(_MOST_CORNERS, np.float32),
         )
@@ -178,7 +178,7 @@ class ImageSource(FindingSource):
         in_few = priority[picked] > bars[-1]
         picked = np.concatenate([picked[in_few], picked[~in_few]])
         self._grid.sample(rows[picked].astype(np.int64), room.integrals)
-        sizes = [len(picked), np.count_nonzero(in_few)]
+        sizes = [len(picked), int(in_few.sum())]
         samples, scale = [], float(pull + bend)
         for bar, size, stats in zip(bars, sizes, room.stats, strict=False):
             factors = np.maximum(bar / importance[picked[:size]], 1, dtype=np.float64) / scale
@@ -213,7 +213,10 @@ class ImageSource(FindingSource):
         stats, bins = query.stats.reshape(-1, 2 * n_outputs), np.empty(len(rows), np.uint8)
 
         def fill(start: int, stop: int) -> Array:
-            part, span = aligned((_N_BINS, padded(2 * n_outputs)), np.float64), slice(start, stop)
+            part, span = (
+                aligned_zeros(_N_BINS, padded(2 * n_outputs), dtype=np.float64),
+                slice(start, stop),
+            )
             kernels.fill_histogram(stats, rows[span], values[span], low, density, bins[span], part)
             return part
 

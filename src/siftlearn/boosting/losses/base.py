@@ -4,10 +4,9 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 
-from siftlearn._core.arrays import Array
+from siftlearn._core.arrays import Array, aligned_zeros
 from siftlearn._core.jit import kernel
 from siftlearn._core.predictors import log_softmax
-from siftlearn.boosting.binned.lanes import aligned_zeros
 from siftlearn.boosting.criterion import Criterion
 from siftlearn.boosting.source import Rescaling
 

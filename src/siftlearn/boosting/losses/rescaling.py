@@ -35,7 +35,7 @@ def _apply_maps(
         if n_outputs == 1:
             gradients = curvatures = 0.0
             for row in range(len(leaves)):
-                at = 4 * np.int64(leaves[row])
+                at = 4 * leaves[row]
                 pair = _mapped(maps, at, own[2 * row], own[2 * row + 1], is_exponential)
                 own[2 * row], own[2 * row + 1] = pair
                 gradients, curvatures = gradients + pair[0], curvatures + pair[1]

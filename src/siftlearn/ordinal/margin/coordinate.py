@@ -105,7 +105,7 @@ def solve_wide(X: Matrix, pairs: Pairs, tol: float, max_iter: int | None) -> Sol
         theta, in_groups = point[:d], np.empty(len(order))
         scores, in_groups[order] = X @ theta, alpha
         bound = max(bound, ordered.dual_bound(X, np.append(in_groups, order_alpha), theta, tied))
-        if bound >= (1 - tol) * _objective(pairs, scores, theta @ theta):
+        if bound >= (1 - tol) * _objective(pairs, scores, float(theta @ theta)):
             break
         if pairs.is_hard and n_iter >= next_screen:
             # If the levels overlap, the multipliers climb for ever. The exact solver can tell.

@@ -78,7 +78,7 @@ class Pairs(NamedTuple):
         starts = np.array([0] + [side.stop - side.start for side in sides]).cumsum()
         in_order = row_costs[order]
         costs = np.concatenate([in_order[side] for side in sides])
-        for cut in np.flatnonzero(repeats > 1):
+        for cut in np.flatnonzero(repeats > 1).tolist():
             costs[starts[2 * cut] : starts[2 * cut + 2]] *= repeats[cut]
         needs_order = bool(adjacent and len(repeats) > 1 and np.isfinite(costs[0]))
         rows = np.concatenate([order[side] for side in sides])

@@ -205,7 +205,7 @@ class AdditiveModel:
 
         `propose` lists columns that may explain some residuals.
         """
-        seen, risks, is_fruitful = {frozenset(self.members)}, {}, True
+        seen, is_fruitful = {frozenset(self.members)}, True
         for _ in range(_MAX_PASSES):
             if is_fruitful:
                 self.admit(propose(self.residuals))

@@ -105,7 +105,7 @@ def _fold_harms(
             gains = _fit(study, trainer, ~held[None], settings)[0].importances()
             used = gains[gains > 0]
             # Leave room for all the columns that stand out, and a few more.
-            count = max(count, 4 + np.count_nonzero(used > 3 * used.sum() / len(columns)))
+            count = max(count, 4 + int(np.sum(used > 3 * used.sum() / len(columns))))
             kept = np.argsort(-gains, kind="stable")[: min(count, len(used))]
             if not len(kept):
                 return {}

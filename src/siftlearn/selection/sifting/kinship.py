@@ -99,7 +99,10 @@ class Kinship:
         self._bins, n_rows = bins, table.n_rows
         self._values = (table.values.tocsc() if table.is_sparse else table.values).T
         random = np.random.default_rng(0)
-        lots = random.choice(np.float32([-1, 1]), n_rows), random.permutation(n_rows) % _BUCKETS
+        lots = (
+            random.choice(np.array([-1, 1], np.float32), n_rows),
+            random.permutation(n_rows) % _BUCKETS,
+        )
         self._fold = sparse.csr_array((*lots, np.arange(n_rows + 1)), shape=(n_rows, _BUCKETS))
         self._mix = random.standard_normal((_BUCKETS, _PROJECTIONS), np.float32)
         self._of_ones = self._fold.sum(axis=0) @ self._mix

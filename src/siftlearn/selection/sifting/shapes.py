@@ -47,7 +47,7 @@ def _curves(count_bytes: bytes, has_holes: bool, most: int) -> Shape:
     """Return a normal score, then ever faster cosines of the rank; a hole is zero in them."""
     counts = np.frombuffer(count_bytes, np.intp)
     known = counts[int(has_holes) :]
-    ranks, count = mid_ranks(known), min(most, max(np.count_nonzero(known) - 1, 1))
+    ranks, count = mid_ranks(known), min(most, max(int(np.count_nonzero(known)) - 1, 1))
     # A value that fills most rows, often zero, must leave the others room for a curve.
     spread = mid_ranks(np.minimum(known, known.sum() / 16))
     curves = np.cos(np.pi * np.arange(1, count + 1)[:, None] * spread)

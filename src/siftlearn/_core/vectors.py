@@ -7,14 +7,12 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
-from numpy.typing import DTypeLike
+from numba.extending import models, overload, register_model
 
-from siftlearn._core.arrays import Array
+from siftlearn._core.jit import intrinsic
 
 LANES = 16
 
@@ -39,14 +37,6 @@ def padded(count: int) -> int:
     return -(-count // LANES) * LANES
 
 
-def aligned(shape: tuple[int, int], dtype: DTypeLike) -> Array:
-    """Return zeros that start on a cache line, so that no vector straddles two."""
-    size = shape[0] * shape[1]
-    cells = np.zeros(size + LANES, dtype)
-    skip = -cells.ctypes.data % 64 // cells.itemsize
-    return cells[skip : skip + size].reshape(shape)
-
-
 def _address(context: Any, builder: Any, kind: Any, array: Any, position: Any) -> Any:
     return builder.gep(context.make_array(kind)(context, builder, array).data, [position])
 
@@ -60,8 +50,8 @@ def _read(context: Any, builder: Any, kind: Any, array: Any, position: Any) -> A
 def _write(context: Any, builder: Any, kind: Any, array: Any, position: Any, *given: Any) -> None:
     dtype, value = given
     vector = context.get_value_type(_Vector(kind.dtype))
-    if isinstance(dtype, types.Integer):
-        value = (builder.sitofp if dtype.signed else builder.uitofp)(value, vector)
+    if dtype in types.integer_domain:
+        value = (builder.sitofp if dtype in types.signed_domain else builder.uitofp)(value, vector)
     elif dtype != kind.dtype:
         value = (builder.fpext if dtype == types.float32 else builder.fptrunc)(value, vector)
     address = _address(context, builder, kind, array, position)
