@@ -17,7 +17,7 @@ from benchmarks.public_data import MissingDataError
 def run(wanted: str) -> None:
     suite, _, only = wanted.partition(".")
     module = import_module(f"benchmarks.suites.{suite}")
-    for name, job in vars(module).items():
+    for name, job in list(vars(module).items()):
         short = name.removeprefix("bench_")
         if name == short or only not in ("", short):
             continue

@@ -77,7 +77,7 @@ def peer_lassos(X: Any, y: np.ndarray, logistic: bool, alphas: Any) -> dict[str,
     def with_glum() -> Fits:
         family = "binomial" if logistic else "normal"
         model = glum.GeneralizedLinearRegressor(
-            family=family, l1_ratio=1, alpha=alphas, alpha_search=True
+            family=family, l1_ratio=1, alpha=list(alphas), alpha_search=True
         ).fit(X, y)
         return list(zip(model.coef_path_, model.intercept_path_, strict=True))
 

@@ -1,6 +1,7 @@
 """Which rows early stopping holds out."""
 
 import zlib
+from typing import Any
 
 import numpy as np
 

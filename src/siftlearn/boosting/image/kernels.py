@@ -4,7 +4,7 @@ A rectangle is a row of the six fields of `HaarRectangle`, counted in cells of t
 histogram has a line per bin, which holds each output's (gradient, curvature) and then padding.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -206,7 +206,7 @@ def _score(rectangle: Array, sample: Sample, judge: Judge) -> float:
 
 
 @inlined
-def _clipped(place: float, last: float) -> float:
+def _clipped(place: Any, last: Any) -> Any:
     """Clip to the bins. NaN, from sums that overflowed, lands in the last."""
     place = place if place < last else last
     return place if place > 0 else last - last
