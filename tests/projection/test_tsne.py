@@ -43,5 +43,5 @@ def test_other_dimensions_on_few_rows(n_components):
 
 def test_a_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "openTSNE", None)
-    with pytest.raises(ImportError, match=r"siftlearn\[tsne\]"):
+    with pytest.raises(ImportError, match="pip install openTSNE"):
         TSNE().fit(X)

@@ -42,6 +42,7 @@ class Booster(TableEstimator):
     min_samples_leaf: float
     max_bins: int | None
     subsample: float
+    max_features: float | None
     early_stopping: bool | str
     validation_fraction: float | None
     n_iter_no_change: int
@@ -133,6 +134,8 @@ class Booster(TableEstimator):
         automatic = _MAX_AUTOMATIC_ROUNDS if self._stops_early() else _ROUNDS_WITHOUT_STOPPING
         n_rounds = automatic if self.n_estimators is None else self.n_estimators
         rate = self._default_rate() if self.learning_rate is None else self.learning_rate
+        usual_share = 0.5 if max_depth > 1 and self.n_estimators is None else 1.0
+        share = usual_share if self.max_features is None else self.max_features
         return Settings(
             check_integer("n_estimators", n_rounds),
             check_number("learning_rate", rate, 0, 10, "(]"),
@@ -142,6 +145,7 @@ class Booster(TableEstimator):
             check_integer("n_iter_no_change", self.n_iter_no_change),
             check_seed(self.random_state),
             bool(self.verbose),
+            check_number("max_features", share, 0, 1, "(]"),
         )
 
     def _held_out(

@@ -44,6 +44,9 @@ class BoostingClassifier(ClassBooster):
         The most thresholds tried per column. None tries every one.
     subsample : float, default 1.0
         The share of rows drawn for each round.
+    max_features : float, optional
+        Each number or category column's chance of being considered at a split. By default 0.5
+        for trees when `n_estimators` is not given, else 1.
     early_stopping : bool or "auto", default "auto"
         Keep the number of rounds that is best on held-out rows. "auto" does so unless
         `n_estimators` is given.
@@ -96,6 +99,7 @@ class BoostingClassifier(ClassBooster):
         l2_regularization: float = 1.0,
         max_bins: int | None = 255,
         subsample: float = 1.0,
+        max_features: float | None = None,
         early_stopping: bool | str = "auto",
         validation_fraction: float | None = None,
         n_iter_no_change: int = 30,
@@ -117,6 +121,7 @@ class BoostingClassifier(ClassBooster):
         self.l2_regularization = l2_regularization
         self.max_bins = max_bins
         self.subsample = subsample
+        self.max_features = max_features
         self.early_stopping = early_stopping
         self.validation_fraction = validation_fraction
         self.n_iter_no_change = n_iter_no_change
@@ -166,6 +171,7 @@ class AdaBoostClassifier(ClassBooster):
         min_samples_leaf: float = 0,
         max_bins: int | None = 255,
         subsample: float = 1.0,
+        max_features: float | None = None,
         early_stopping: bool | str = "auto",
         validation_fraction: float | None = None,
         n_iter_no_change: int = 30,
@@ -187,6 +193,7 @@ class AdaBoostClassifier(ClassBooster):
         self.min_samples_leaf = min_samples_leaf
         self.max_bins = max_bins
         self.subsample = subsample
+        self.max_features = max_features
         self.early_stopping = early_stopping
         self.validation_fraction = validation_fraction
         self.n_iter_no_change = n_iter_no_change
@@ -248,6 +255,7 @@ class OrdinalBoostingClassifier(CumulativeLinkMixin, LabelBooster):
         l2_regularization: float = 1.0,
         max_bins: int | None = 255,
         subsample: float = 1.0,
+        max_features: float | None = None,
         early_stopping: bool | str = "auto",
         validation_fraction: float | None = None,
         n_iter_no_change: int = 30,
@@ -270,6 +278,7 @@ class OrdinalBoostingClassifier(CumulativeLinkMixin, LabelBooster):
         self.l2_regularization = l2_regularization
         self.max_bins = max_bins
         self.subsample = subsample
+        self.max_features = max_features
         self.early_stopping = early_stopping
         self.validation_fraction = validation_fraction
         self.n_iter_no_change = n_iter_no_change
@@ -339,6 +348,7 @@ class BoostingRegressor(RegressorMixin, Booster):
         l2_regularization: float = 1.0,
         max_bins: int | None = 255,
         subsample: float = 1.0,
+        max_features: float | None = None,
         early_stopping: bool | str = "auto",
         validation_fraction: float | None = None,
         n_iter_no_change: int = 30,
@@ -359,6 +369,7 @@ class BoostingRegressor(RegressorMixin, Booster):
         self.l2_regularization = l2_regularization
         self.max_bins = max_bins
         self.subsample = subsample
+        self.max_features = max_features
         self.early_stopping = early_stopping
         self.validation_fraction = validation_fraction
         self.n_iter_no_change = n_iter_no_change

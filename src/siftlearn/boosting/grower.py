@@ -40,7 +40,7 @@ def _plant(
 ) -> None:
     for model in range(len(sizes)):
         node = nodes[model]
-        node["model"], node["parent"], node["start"] = model, -1, 0
+        node["model"], node["parent"], node["path"], node["start"] = model, -1, 1, 0
         node["middle"], node["stop"] = sizes[model, 0], sizes[model, 1]
         for output in range(totals.shape[1]):
             totals[model, output, 0] = root_totals[model, output, 0]
@@ -96,7 +96,7 @@ def _branch(
         node["left"] = count
         for side in range(2):
             child = nodes[count]
-            child["model"], child["parent"] = model, index
+            child["model"], child["parent"], child["path"] = model, index, 2 * node["path"] + side
             child["start"], child["stop"] = (boundary, node["stop"]) if side else (start, boundary)
             size = n_training_right if side else n_training - n_training_right
             child["middle"], weight = child["start"] + size, float(size)

@@ -24,6 +24,7 @@ class Settings:
     patience: int = 30
     seed: int = 0
     verbose: bool = False
+    column_share: float = 1.0
 
 
 @dataclass
@@ -66,8 +67,10 @@ class _Monitor:
                 model, self._scores[own], self._rows[own], self._weights[own]
             )
         self.curve.append((n_rounds, mean))
-        # A gain that is negligible beside the first loss is not worth more rounds.
-        if mean < self._best_loss - 1e-4 * self.curve[0][1]:
+        # A gain that is negligible beside the first loss, or beside both what has been gained and
+        # what is left, is not worth more rounds.
+        first = self.curve[0][1]
+        if mean < self._best_loss - max(1e-4 * first, min(1e-3 * (first - mean), 0.02 * mean)):
             self.best_round, self._best_loss = n_rounds, mean
         return n_rounds - self.best_round >= max(self._patience, self.best_round // 3)
 

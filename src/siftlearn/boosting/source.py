@@ -22,6 +22,7 @@ NODE = np.dtype(
         ("stop", np.int64),
         ("parent", np.int64),
         ("left", np.int64),  # The right child comes next.
+        ("path", np.int64),  # A one, then a bit for each turn taken from the root.
         ("is_open", np.int64),  # Whether the node is large enough to split.
         ("min_curvature", np.float64),  # The least that a side may hold, summed over outputs.
         # The best split so far. `gain` starts at the least gain worth having.

@@ -68,7 +68,12 @@ class Trainer:
         shortlists = not loss.is_exact and self.blocks.n_blocks >= _MIN_BLOCKS_TO_SHORTLIST
         updates = loss.rescales and settings.subsample == 1 and not shortlists
         binned = BinnedSource(
-            self.blocks, n_threads, expects_rescaling=updates, shortlists=shortlists
+            self.blocks,
+            n_threads,
+            expects_rescaling=updates,
+            shortlists=shortlists,
+            column_share=settings.column_share,
+            seed=settings.seed,
         )
         unit, longest = features.text_unit, features.max_phrase_length
         texts = [

@@ -40,7 +40,7 @@ def _open_tsne() -> Any:
         import openTSNE
     except ImportError as error:
         raise ImportError(
-            "TSNE needs openTSNE, which the extra 'tsne' brings: pip install 'siftlearn[tsne]'."
+            "TSNE needs openTSNE, which the extra 'tsne' brings: pip install openTSNE"
         ) from error
     return openTSNE
 

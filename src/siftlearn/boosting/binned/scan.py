@@ -16,6 +16,7 @@ _POSITION_MASK = (LANES << _BIN_BITS) - 1
 # Grouping levels by their own means gains about 2/pi per level by chance; a numeric column's
 # best threshold gains about as much as this many levels do.
 _CHANCE_PER_LEVEL, _FREE_LEVELS = 0.64, 8
+_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 
 @inlined
@@ -39,6 +40,7 @@ def _best_key(
     kind: int,
     smoothing: float,
     least: float,
+    lanes: int,
     work: Array,
 ) -> int:
     scores, mass = work[0][: height * LANES], work[1][: height * LANES]
@@ -58,8 +60,21 @@ def _best_key(
         rounded = np.float64(scores[cell]).view(np.int64) + (_POSITION_MASK >> 1)
         position = ((cell & (LANES - 1)) << _BIN_BITS) | (cell >> 3)
         is_allowed = (mass[cell] >= least) & (mass[cell] <= most)
+        is_allowed &= lanes >> (cell & (LANES - 1)) & 1 == 1
         best = max(best, (rounded | _POSITION_MASK) - position if is_allowed else np.int64(-1))
     return int(best)
+
+
+@inlined
+def _drawn_lanes(columns: Array, lot: int, share: float) -> int:
+    """Return one bit per lane: whether its column is among the `share` drawn under this lot."""
+    lanes = 0
+    for lane in range(LANES):
+        mixed = np.uint64(lot) * _GOLDEN + np.uint64(columns[lane])
+        for _ in range(2):
+            mixed = (mixed ^ (mixed >> np.uint64(31))) * _GOLDEN
+        lanes |= int(mixed >> np.uint64(40) < share * (1 << 24)) << lane
+    return lanes
 
 
 @inlined
@@ -123,6 +138,8 @@ def scan_block(
     smoothing: float,
     chance_gain: float,
     source_id: int,
+    lot: int,
+    column_share: float,
     node: Array,
     left: Array,
     spare: Array,
@@ -136,12 +153,13 @@ def scan_block(
     for output in range(len(total)):
         mass += total[output, 1]
     floor, is_category = 1e-10 * mass, block["kind"] == CATEGORY
+    lanes = _drawn_lanes(block["columns"], lot ^ node["path"], column_share)
     # Numbers are scanned with their holes on the left, then on the right; categories one by one.
     for attempt in range(LANES if is_category else 1 + (block["kind"] == HOLED)):
         cells, at, height, chance = histogram, start, int(block["height"]), 0.0
         if is_category:
-            if block["columns"][attempt] < 0:
-                break
+            if block["columns"][attempt] < 0 or not lanes >> attempt & 1:
+                continue
             cells, at = spare, 0
             height = _rank_levels(
                 histogram, start + 2 * attempt, height, floor, smoothing, spare, work
@@ -155,7 +173,7 @@ def scan_block(
                     for part in range(BIN_SIZE):
                         shifted[code * BIN_SIZE + part] = own[code * BIN_SIZE + part] - own[part]
         least = max(float(node["min_curvature"]), floor)
-        key = _best_key(cells, at, height, total, kind, smoothing, least, work)
+        key = _best_key(cells, at, height, total, kind, smoothing, least, lanes | is_category, work)
         if key < 0:
             continue
         lane, code = divmod(_POSITION_MASK - (key & _POSITION_MASK), 1 << _BIN_BITS)

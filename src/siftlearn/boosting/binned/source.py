@@ -18,6 +18,7 @@ _STORE_BYTES = 64 << 20
 _MAX_GROWTH, _GROWTH_PER_ROUND = 8.0, 0.05
 # Waking a thread costs about as much as this many cell updates.
 _MIN_WORK_PER_THREAD = 400_000
+_LOTS_PER_ROUND = 1 << 33  # More than the paths in the deepest tree.
 
 
 @kernel
@@ -73,6 +74,8 @@ class BinnedSource(Source):
     shortlists : bool
         For stumps, search only the blocks whose last known gain could still win, and a few others
         in turn. A column whose gain has risen is then found a few rounds late.
+    column_share : float
+        Each column's chance of being considered at a node, drawn under `seed`.
     """
 
     def __init__(
@@ -82,9 +85,12 @@ class BinnedSource(Source):
         *,
         expects_rescaling: bool = False,
         shortlists: bool = False,
+        column_share: float = 1.0,
+        seed: int = 0,
     ) -> None:
         self.blocks, self._n_threads = blocks, n_threads
         self._expects_rescaling, self._shortlists = expects_rescaling, shortlists
+        self._column_share, self._lot = column_share, seed << 30
         self._scratch: list[tuple[Array, Array, Array, Array]] = []
         self._growth, self._n_rescaled_rows, self._turn = 0.0, -1, 0
 
@@ -170,7 +176,9 @@ class BinnedSource(Source):
             if not level.depth:
                 rows, pairs, by_row = level.order.reshape(-1), level.stats.reshape(-1), True
         jobs = self._jobs[:n_jobs], self._sums, mixes, rows, pairs, by_row
-        shared = (*jobs, level.totals, *level.criterion, source_id, *self._fixed)
+        self._lot += 0 if level.depth else _LOTS_PER_ROUND
+        draw = self._lot, self._column_share
+        shared = (*jobs, level.totals, *level.criterion, source_id, *draw, *self._fixed)
         work = n_listed * self._cells_per_row + 3 * n_jobs * self.blocks.n_cells
         work_per_panel = work * level.stats.shape[2] / len(self._panels)
         if not self._shortlists:

@@ -213,10 +213,7 @@ class ImageSource(FindingSource):
         stats, bins = query.stats.reshape(-1, 2 * n_outputs), np.empty(len(rows), np.uint8)
 
         def fill(start: int, stop: int) -> Array:
-            part, span = (
-                aligned_zeros(_N_BINS, padded(2 * n_outputs), dtype=np.float64),
-                slice(start, stop),
-            )
+            part, span = aligned_zeros(_N_BINS, padded(2 * n_outputs)), slice(start, stop)
             kernels.fill_histogram(stats, rows[span], values[span], low, density, bins[span], part)
             return part
 
