@@ -87,7 +87,7 @@ class ThresholdRuleMixin(RatingMixin):
     def predict(self, X: Any) -> Array:
         """Return each row's level; a score equal to a threshold takes the lower one."""
         codes = level_codes(self.latent_score(X), self.thresholds_)
-        return self.levels_[codes]
+        return self.levels_.take(codes)
 
     def decision_function(self, X: Any) -> Array:
         """Return 0, then the running sums of score minus threshold, in the order of `classes_`.

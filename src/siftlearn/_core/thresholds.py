@@ -4,10 +4,18 @@ import numpy as np
 
 from siftlearn._core.arrays import Array
 
+_MOST_COMPARED = 40
+
 
 def level_codes(scores: Array, thresholds: Array) -> Array:
     """Count the thresholds strictly below each score: a tie takes the lower level."""
-    return np.searchsorted(np.sort(thresholds), scores, side="left")
+    if len(scores) < 100 * len(thresholds) or len(thresholds) > _MOST_COMPARED:
+        return np.sort(thresholds).searchsorted(scores)
+    # A binary search mispredicts its branches, and is slower than a few whole comparisons.
+    codes = np.zeros(len(scores), np.uint8)
+    for threshold in thresholds:
+        codes += (scores > threshold).view(np.uint8)
+    return codes.astype(np.intp)
 
 
 def spread_thresholds(thresholds: Array, present: Array) -> Array:

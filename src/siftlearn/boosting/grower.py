@@ -83,7 +83,10 @@ def _branch(
             n_right += sides[position]
             n_training_right += sides[position] * (position < n_training)
         boundary = node["stop"] - n_right
-        if is_final:
+        if is_final and n_training == len(leaves):
+            for row in range(len(leaves)):  # All rows, in order, which vectorises.
+                leaves[row] = count + sides[row]
+        elif is_final:
             for position in range(len(rows)):
                 leaves[rows[position]] = count + np.int64(sides[position])
         else:

@@ -16,15 +16,6 @@ from siftlearn.features.table import Table
 
 _TILE = 256
 _CELLS_PER_TASK = 1 << 20
-_STEP = np.dtype(
-    [
-        ("threshold", np.float64),
-        ("level_start", np.int64),
-        ("feature", np.uint32),
-        ("left", np.uint32),
-        ("missing_right", np.uint64),
-    ]
-)
 
 
 class Cells(NamedTuple):
@@ -46,6 +37,17 @@ class Curves(NamedTuple):
     starts: Array
     edges: Array
     steps: Array  # (edges, outputs)
+
+
+class Trees(NamedTuple):
+    """The nodes, laid out for walking. A leaf leads to itself, so all rows take as many steps."""
+
+    features: Array
+    lefts: Array
+    thresholds: Array
+    missing_right: Array
+    level_starts: Array
+    right_levels: Array
 
 
 @inlined
@@ -83,11 +85,21 @@ def _sum_curves(
 
 
 @inlined
-def _child(step: Array, value: float, right_levels: Array) -> np.uint64:
-    goes_right = np.uint64(value > step["threshold"]) | ((value != value) & step["missing_right"])
-    if step["level_start"] >= 0 and value == value:
-        goes_right = np.uint64(right_levels[step["level_start"] + int(value)] != 0)
-    return np.uint64(step["left"]) + np.uint64(goes_right)
+def _descend(trees: Trees, tile: Array, stride: int, is_plain: bool, places: Array) -> None:
+    """Move each row one level down. A plain tile has neither holes nor categories.
+
+    All rows take one step before any takes the next, so their loads overlap.
+    """
+    features, lefts, thresholds, missing_right, level_starts, right_levels = trees
+    for row in range(len(places)):
+        node = places[row]
+        value = tile[np.uint64(features[node] * stride + row)]
+        goes_right = value > thresholds[node]
+        if not is_plain:
+            is_level = (level_starts[node] >= 0) & (value == value)
+            mark = right_levels[np.uint64(level_starts[node] + int(value) if is_level else 0)]
+            goes_right = mark if is_level else goes_right | ((value != value) & missing_right[node])
+        places[row] = lefts[node] + np.uint32(goes_right)
 
 
 @kernel
@@ -97,38 +109,34 @@ def _walk_trees(
     offsets: Array,
     roots: Array,
     depths: Array,
-    steps: Array,
-    right_levels: Array,
+    trees: Trees,
+    has_categories: bool,
     values: Array,
-    tile: Array,
-    places: Array,
     scores: Array,
     credits: Array,
 ) -> None:
     """Add the trees' values to `scores` and, if there are `credits`, each change along the way."""
+    stride = min(_TILE, len(scores))
+    tile, all_places = np.zeros(len(offsets) * stride), np.empty(2 * stride, np.uint32)
     for first in range(0, len(scores), _TILE):
         own = scores[first : first + _TILE]
+        places, before, n_holes = all_places[: len(own)], all_places[stride:], 0
         for feature in range(len(offsets)):
-            _load_tile(
-                flat, first * row_step + offsets[feature], row_step, tile[feature][: len(own)]
-            )
+            start = first * row_step + offsets[feature]
+            _load_tile(flat, start, row_step, tile[feature * stride :][: len(own)])
+        for cell in range(len(tile)):
+            n_holes += tile[cell] != tile[cell]
         for tree in range(len(roots)):
             for row in range(len(own)):
                 places[row] = roots[tree]
-            # All rows take one step before any takes the next, so their loads overlap.
             for _ in range(depths[tree]):
-                if len(credits) == 0:
-                    for row in range(len(own)):
-                        step = steps[places[row]]
-                        places[row] = _child(step, tile[step["feature"], row], right_levels)
-                    continue
-                for row in range(len(own)):
-                    step = steps[places[row]]
-                    child = _child(step, tile[step["feature"], row], right_levels)
+                for row in range(len(own) if len(credits) else 0):
+                    before[row] = places[row]
+                _descend(trees, tile, stride, not (n_holes or has_categories), places)
+                for row in range(len(own) if len(credits) else 0):
                     for output in range(scores.shape[1]):
-                        change = values[child, output] - values[places[row], output]
-                        credits[step["feature"], first + row, output] += change
-                    places[row] = child
+                        change = values[places[row], output] - values[before[row], output]
+                        credits[trees.features[before[row]], first + row, output] += change
             if scores.shape[1] == 1:
                 for row in range(len(own)):
                     own[row, 0] += values[places[row], 0]
@@ -179,26 +187,22 @@ class Predictor:
         return _merge_stumps(self.forest)
 
     @cached_property
-    def _trees(self) -> tuple[Array, Array, Array, Array]:
+    def _trees(self) -> tuple[Array, Trees, bool, Array]:
         forest, is_leaf = self.forest, self.forest.feature < 0
-        steps = np.zeros(len(is_leaf), _STEP)
-        # A leaf leads to itself, so that every row can take the same number of steps.
-        steps["threshold"] = np.where(is_leaf, np.inf, forest.threshold)
-        steps["level_start"] = np.where(is_leaf, -1, forest.level_start)
-        steps["feature"] = np.maximum(forest.feature, 0)
-        steps["left"] = np.where(is_leaf, np.arange(len(is_leaf)), forest.left)
-        steps["missing_right"] = forest.missing_right.astype(bool) & ~is_leaf
+        trees = Trees(
+            np.maximum(forest.feature, 0).astype(np.uint32),
+            np.where(is_leaf, np.arange(len(is_leaf)), forest.left).astype(np.uint32),
+            np.where(is_leaf, np.inf, forest.threshold.astype(np.float64)),
+            forest.missing_right.astype(bool) & ~is_leaf,
+            np.where(is_leaf, -1, forest.level_start),
+            np.append(forest.right_levels != 0, False),
+        )
         depths, nodes, depth = np.zeros(len(forest.roots), np.int64), forest.roots, 0
         while len(nodes := nodes[~is_leaf[nodes]]):
             depth += 1
             depths[np.searchsorted(forest.roots, nodes, side="right") - 1] = depth
             nodes = np.union1d(forest.left[nodes], forest.left[nodes] + 1)
-        return (
-            depths,
-            steps,
-            frozen(forest.right_levels, np.uint8),
-            frozen(forest.value, np.float64),
-        )
+        return depths, trees, bool(forest.n_levels.any()), frozen(forest.value, np.float64)
 
     def _cells(self, table: Table, start: int, stop: int) -> Cells:
         forest, values = self.forest, table.values
@@ -228,19 +232,10 @@ class Predictor:
     def _walk(
         self, cells: Cells, trees: slice, scores: Array, credits: Array | None = None
     ) -> None:
-        depths, *nodes = self._trees
-        _walk_trees(
-            *cells[:3],
-            self.forest.roots[trees].copy(),
-            depths[trees],
-            nodes[0],
-            nodes[1],
-            nodes[2],
-            np.empty((len(cells.offsets), min(_TILE, cells.n_rows))),
-            np.empty(_TILE, np.uint64),
-            scores,
-            np.empty((0, 0, 0)) if credits is None else credits,
-        )
+        depths, nodes, has_categories, values = self._trees
+        chosen = self.forest.roots[trees].copy(), depths[trees]
+        credits = np.empty((0, 0, 0)) if credits is None else credits
+        _walk_trees(*cells[:3], *chosen, nodes, has_categories, values, scores, credits)
 
     def scores(self, table: Table) -> Array:
         """Return scores of shape (rows, outputs)."""

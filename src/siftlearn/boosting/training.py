@@ -21,7 +21,6 @@ from siftlearn.features.table import Table
 
 # With nothing to hold out, an automatic number of rounds is this many.
 _ROUNDS_WITHOUT_EVIDENCE = 100
-_MIN_BLOCKS_TO_SHORTLIST = 4
 
 
 @dataclass(frozen=True)
@@ -65,7 +64,7 @@ class Trainer:
             return [
                 ImageSource(table, shape, n_candidates, seed=settings.seed, n_threads=n_threads)
             ]
-        shortlists = not loss.is_exact and self.blocks.n_blocks >= _MIN_BLOCKS_TO_SHORTLIST
+        shortlists = not loss.is_exact and self.blocks.is_wide
         updates = loss.rescales and settings.subsample == 1 and not shortlists
         binned = BinnedSource(
             self.blocks,

@@ -1,10 +1,10 @@
 """Binned columns regrouped eight to a block, so that one row updates eight histograms at once."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
-from scipy import sparse
 
 from siftlearn._core.arrays import Array
 from siftlearn._core.jit import kernel
@@ -23,6 +23,8 @@ BLOCK = np.dtype(
     ]
 )
 _CELLS_PER_SPARSE_PANEL = 16384
+# A dense table with fewer non-zero cells than this share is quicker to search as a sparse one.
+_SPARSE_BELOW, _MIN_SPARSE_BLOCKS = 0.25, 4
 
 
 @dataclass
@@ -30,7 +32,7 @@ class Blocks:
     """A table's codes in row-major panels. Any number of sources may share one.
 
     A panel is the run of blocks that one pass over the rows fills. Dense, it is one block, with
-    `LANES` codes a row. Sparse, it lists the cells of each row's stored values.
+    `LANES` codes a row. Sparse, it lists the histogram cells of each row's non-zero values.
     """
 
     bins: Bins
@@ -38,12 +40,18 @@ class Blocks:
     panels: Array  # The first block of each panel, and the number of blocks.
     codes: Array
     row_starts: Array  # (panels, rows + 1) into `codes` if sparse; empty if dense.
+    rows: Array  # The row of each of `codes` if sparse; empty if dense.
 
     @property
     def n_blocks(self) -> int:
         return len(self.blocks) - 1
 
     @property
+    def is_wide(self) -> bool:
+        """Whether searching only some blocks would spare much filling, or much scanning."""
+        return len(self.panels) > 4 or (self.n_blocks >= 4 and self.n_cells >= len(self.codes))
+
+    @cached_property
     def n_cells(self) -> int:
         return int(self.blocks["offset"][-1])
 
@@ -80,34 +88,77 @@ def _group_columns(bins: Bins) -> Array:
     return blocks
 
 
-def _pack_sparse(bins: Bins, blocks: Array) -> Blocks:
-    columns, offsets = blocks["columns"][:-1], blocks["offset"]
-    stored = np.append(np.diff(bins.starts), 0)[columns].sum(axis=1)
-    panels, n_stored = [0], 0
-    for block in range(len(columns)):
-        n_stored += stored[block]
+@kernel
+def _count_non_zeros(codes: Array, starts: Array, zero_codes: Array, counts: Array) -> None:
+    for column in range(len(zero_codes)):
+        own, count = codes[starts[column] : starts[column + 1]], 0
+        for entry in range(len(own)):
+            count += own[entry] != zero_codes[column]
+        counts[column] = count
+
+
+@kernel
+def _list_cells(
+    blocks: Array, codes: Array, starts: Array, stored_rows: Array, rows: Array, cells: Array
+) -> None:
+    """List the row and the histogram cell of each non-zero value in one panel's blocks."""
+    count = 0
+    for block in blocks:
+        for lane in range(LANES):
+            column, zero = block["columns"][lane], block["zero_codes"][lane]
+            if column < 0:
+                break
+            own = codes[starts[column] : starts[column + 1]]
+            own_rows, base = stored_rows[starts[column] :], block["offset"] - blocks[0]["offset"]
+            for entry in range(len(own)):
+                rows[np.uint64(count)] = own_rows[entry] if len(own_rows) else entry
+                cells[np.uint64(count)] = base + lane + own[entry] * LANES
+                count += own[entry] != zero
+
+
+def _pack_sparse(bins: Bins, blocks: Array, counts: Array) -> Blocks:
+    stored, offsets = counts[blocks["columns"][:-1]].sum(axis=1), blocks["offset"]
+    panels, ends, n_stored = [0], [0], 0
+    for block, count in enumerate(stored.tolist()):
+        n_stored += count
         # Every panel walks every row, so it needs several values a row to be worth its own pass.
         is_full = offsets[block + 1] - offsets[panels[-1]] >= _CELLS_PER_SPARSE_PANEL
-        if (is_full and n_stored >= 4 * bins.n_rows) or block + 1 == len(columns):
-            panels, n_stored = [*panels, block + 1], 0
-    shape = bins.n_rows, len(bins.heights)
-    by_column = sparse.csc_array((bins.codes, bins.rows.astype(np.int64), bins.starts), shape=shape)
-    cells, row_starts = [np.empty(0, np.uint32)], np.zeros((len(panels) - 1, bins.n_rows + 1), int)
-    for panel, (first, last) in enumerate(pairwise(panels)):
-        own = columns[first:last]
-        bases = (offsets[first:last, None] - offsets[first] + np.arange(LANES))[own >= 0]
-        by_row = by_column[:, own[own >= 0]].tocsr()
-        row_starts[panel] = by_row.indptr.astype(np.int64) + sum(map(len, cells))
-        cells.append((bases[by_row.indices] + by_row.data * np.int64(LANES)).astype(np.uint32))
-    return Blocks(bins, blocks, np.array(panels), np.concatenate(cells), row_starts)
+        if (is_full and n_stored - ends[-1] >= 4 * bins.n_rows) or block + 1 == len(stored):
+            panels.append(block + 1)
+            ends.append(n_stored)
+    rows, cells = np.empty((2, n_stored + 1), np.uint32)
+    row_starts = np.zeros((len(panels) - 1, bins.n_rows + 1), np.int64)
+    for panel, (start, stop) in enumerate(pairwise(ends)):
+        own = blocks[panels[panel] : panels[panel + 1]]
+        _list_cells(own, bins.codes, bins.starts, bins.rows, rows[start:], cells[start:])
+        _sort_by_row(rows[start:stop], cells[start:stop], row_starts[panel])
+        row_starts[panel] += start
+    return Blocks(bins, blocks, np.array(panels), cells[:-1], row_starts, rows[:-1])
+
+
+@kernel
+def _sort_by_row(rows: Array, cells: Array, row_starts: Array) -> None:
+    """Sort entries in place by counting, and write where each row begins into zeros."""
+    given_rows, given_cells = rows.copy(), cells.copy()
+    for row in given_rows:
+        row_starts[row] += 1
+    for row in range(1, len(row_starts)):
+        row_starts[row] += row_starts[row - 1]
+    for entry in range(len(rows) - 1, -1, -1):
+        row = given_rows[entry]
+        row_starts[row] -= 1
+        rows[row_starts[row]], cells[row_starts[row]] = row, given_cells[entry]
 
 
 def pack_blocks(bins: Bins) -> Blocks:
     """Arrange binned columns for the split search."""
-    blocks = _group_columns(bins)
-    if bins.is_sparse:
-        return _pack_sparse(bins, blocks)
+    blocks, counts = _group_columns(bins), np.zeros(len(bins.heights) + 1, np.int64)
+    _count_non_zeros(bins.codes, bins.starts, bins.zero_codes, counts)
     columns = np.ascontiguousarray(blocks["columns"][:-1])
+    is_mostly_zero = counts[columns].sum() < _SPARSE_BELOW * columns.size * bins.n_rows
+    if bins.is_sparse or (is_mostly_zero and len(columns) >= _MIN_SPARSE_BLOCKS):
+        return _pack_sparse(bins, blocks, counts)
     packed = np.zeros((len(columns), bins.n_rows * LANES), bins.codes.dtype)
     _interleave(bins.codes.reshape(-1, bins.n_rows), columns, packed)
-    return Blocks(bins, blocks, np.arange(len(blocks)), packed.ravel(), np.empty((0, 0), np.int64))
+    unused = np.empty((0, 0), np.int64), np.empty(0, np.uint32)
+    return Blocks(bins, blocks, np.arange(len(blocks)), packed.ravel(), *unused)

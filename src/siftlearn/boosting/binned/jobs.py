@@ -121,8 +121,9 @@ def plan_rescaling(
             small, large = root["left"] + 1 - left_is_small, root["left"] + left_is_small
             own, leaves = order[model, : root["middle"]], leaf_of[model]
             for position in range(len(own)):
-                rows[np.uint64(n_listed)] = own[position]
-                n_listed += leaves[own[position]] == small
+                row = own[position]
+                rows[np.uint64(n_listed)] = row
+                n_listed += leaves[row] == small
         _set_job(jobs[model], start, n_listed, -1, -1)
         jobs[model]["derived"] = jobs[model]["derived_at"] = model
         own_rows, own_stats = rows[start:n_listed], stats[model]

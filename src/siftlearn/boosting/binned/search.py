@@ -23,6 +23,7 @@ def _add_rows(
     cells: Array,
     codes: Array,
     row_starts: Array,
+    entry_rows: Array,
     rows: Array,
     pairs: Array,
     stride: int,
@@ -31,6 +32,14 @@ def _add_rows(
     """Add one pair per row, or `WIDE` pairs if `stride` shows several outputs, to zeroed cells."""
     for index in range(len(cells)):
         cells[index] = 0.0
+    if by_row and len(rows) == len(row_starts) - 1:
+        # With every row in play, one loop over the entries has no row ends to mispredict.
+        for entry in range(np.uint64(row_starts[0]), np.uint64(row_starts[-1])):
+            if stride == 2:
+                add_pair_to_cell(cells, 0, codes, entry, pairs, entry_rows[entry] * 2)
+            else:
+                add_wide_to_cell(cells, 0, codes, entry, pairs, entry_rows[entry] * stride)
+        return
     for position in range(len(rows)):
         row = np.int64(rows[position])
         at = (row if by_row else position) * stride
@@ -99,6 +108,7 @@ def search_panels(
     blocks: Array,
     codes: Array,
     row_starts: Array,
+    entry_rows: Array,
     edges: Array,
     n_rows: int,
     store: Array,
@@ -124,7 +134,16 @@ def search_panels(
             for first in range(0, n_outputs, WIDE):
                 cells = fresh[0][:size] if n_outputs == 1 else wide[: size * WIDE]
                 own_pairs = pairs[2 * (job["start"] * n_outputs + first) :]
-                _add_rows(cells, own_codes, own_starts, own_rows, own_pairs, 2 * n_outputs, by_row)
+                _add_rows(
+                    cells,
+                    own_codes,
+                    own_starts,
+                    entry_rows,
+                    own_rows,
+                    own_pairs,
+                    2 * n_outputs,
+                    by_row,
+                )
                 if n_outputs > 1:
                     _spread_outputs(wide, size >> 1, first, fresh)
             for index in range(panels[panel], panels[panel + 1]):

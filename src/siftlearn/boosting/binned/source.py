@@ -58,6 +58,11 @@ def _route(
             # Subtracting one wraps the missing code around to the far right.
             shift = np.uint64(has_holes[column] and node["missing_right"])
             last_left = np.uint64(node["last_left_bin"]) - shift
+            if node["middle"] - node["start"] == len(own):
+                # All rows, in order: without the look-up, the loop vectorises.
+                for row in range(len(own)):
+                    sides[row] = np.uint64(own[row]) - shift > last_left
+                continue
             for position in range(len(rows)):
                 sides[position] = np.uint64(own[rows[position]]) - shift > last_left
 
@@ -137,6 +142,7 @@ class BinnedSource(Source):
             layout.blocks,
             layout.codes,
             layout.row_starts,
+            layout.rows,
             bins.edges,
             n_rows,
             self._store,

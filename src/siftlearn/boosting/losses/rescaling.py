@@ -18,9 +18,9 @@ _MAX_VOTE = 15.0
 
 @inlined
 def _mapped(
-    maps: Array, at: int, gradient: float, curvature: float, is_exponential: bool
+    scale: float, shift: float, gradient: float, curvature: float, is_exponential: bool
 ) -> tuple[float, float]:
-    gradient = maps[at] * gradient + maps[at + 1] * curvature
+    gradient = scale * gradient + shift * curvature
     # Mapping the weight too would let its rounding error grow as fast as the weight shrinks.
     return gradient, abs(gradient) if is_exponential else curvature
 
@@ -34,9 +34,14 @@ def _apply_maps(
         leaves, own = leaf_of[model], stats[model]
         if n_outputs == 1:
             gradients = curvatures = 0.0
+            is_one_stump = len(leaf_of) == 1 and len(maps) == 12
+            lefts, rights = (maps[4], maps[5]) if is_one_stump else (0.0, 0.0), (maps[-4], maps[-3])
             for row in range(len(leaves)):
-                at = 4 * leaves[row]
-                pair = _mapped(maps, at, own[2 * row], own[2 * row + 1], is_exponential)
+                if is_one_stump:  # A choice between two maps is quicker than a look-up.
+                    scale, shift = lefts if leaves[row] == 1 else rights
+                else:
+                    scale, shift = maps[4 * leaves[row]], maps[4 * leaves[row] + 1]
+                pair = _mapped(scale, shift, own[2 * row], own[2 * row + 1], is_exponential)
                 own[2 * row], own[2 * row + 1] = pair
                 gradients, curvatures = gradients + pair[0], curvatures + pair[1]
             totals[model, 0, 0], totals[model, 0, 1] = gradients, curvatures
@@ -47,7 +52,9 @@ def _apply_maps(
             mix, pairs = maps[4 * n_outputs * leaves[row] :], own[2 * n_outputs * row :]
             for output in range(n_outputs):
                 at = 2 * output
-                pair = _mapped(mix, 2 * at, pairs[at], pairs[at + 1], is_exponential)
+                pair = _mapped(
+                    mix[2 * at], mix[2 * at + 1], pairs[at], pairs[at + 1], is_exponential
+                )
                 pairs[at], pairs[at + 1] = pair
                 totals[model, output, 0] += pair[0]
                 totals[model, output, 1] += pair[1]
@@ -59,12 +66,12 @@ def _vote(
     totals: Array,
     is_discrete: bool,
     rate: float,
-    sums: Array,
+    n_models: int,
     values: Array,
     maps: Array,
 ) -> float:
     """Write each node's votes and the map that reweights its rows; return the largest vote."""
-    errors, before, after = sums[0], sums[1], sums[2]
+    errors, before, after = np.zeros(n_models), np.zeros(n_models), np.zeros(n_models)
     for index in range(len(nodes)):
         for output in range(values.shape[1] if nodes[index]["source"] < 0 else 0):
             gradient, weight = totals[index, output, 0], totals[index, output, 1]
@@ -100,7 +107,7 @@ def _vote(
 
 
 class _RescalingLoss(Loss):
-    rescales = True
+    rescales, _is_exponential = True, False
 
     def _start(self, gradients: Array) -> None:
         self.stats[..., 0] = gradients * self.weights[..., None]
@@ -109,15 +116,14 @@ class _RescalingLoss(Loss):
         self._flat_stats = self.stats.reshape(len(self.stats), -1)
 
     def _move_rows(self, maps: Array, leaf_of: Array, growth: float) -> Rescaling:
-        is_exponential = isinstance(self, ExponentialLoss)
-        _apply_maps(maps.reshape(-1), leaf_of, is_exponential, self._flat_stats, self.totals)
+        _apply_maps(maps.ravel(), leaf_of, self._is_exponential, self._flat_stats, self.totals)
         return Rescaling(maps, leaf_of, growth)
 
 
 class ExponentialLoss(_RescalingLoss):
     """AdaBoost for two classes, and AdaBoost.MH for more."""
 
-    is_exact = True
+    is_exact = _is_exponential = True
 
     def __init__(
         self, codes: Array, weights: Array, n_classes: int, is_discrete: bool, max_depth: int
@@ -138,8 +144,7 @@ class ExponentialLoss(_RescalingLoss):
         self, nodes: Array, totals: Array, leaf_of: Array, rate: float
     ) -> tuple[Array, Rescaling]:
         values, maps = np.empty(totals.shape[:2]), np.empty((*totals.shape, 2))
-        sums = np.zeros((3, len(leaf_of)))
-        largest = _vote(nodes, totals, self._is_discrete, rate, sums, values, maps)
+        largest = _vote(nodes, totals, self._is_discrete, rate, len(leaf_of), values, maps)
         return values, self._move_rows(maps, leaf_of, 2 * largest)
 
     def total_loss(self, model: int, scores: Array, rows: Array, weights: Array) -> float:
