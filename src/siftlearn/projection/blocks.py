@@ -4,59 +4,17 @@ NumPy and SciPy each ship a BLAS whose idle threads spin, and slow the other's. 
 here, through NumPy on one BLAS thread per block, and only SciPy's eigensolvers use BLAS threads.
 """
 
-import os
-import threading
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
-from functools import cache
+from collections.abc import Callable
 from typing import TypeVar
 
-from threadpoolctl import ThreadpoolController
-
 from siftlearn._core.arrays import Array
+from siftlearn._core.blas import one_blas_thread
 from siftlearn._core.threads import map_spans, spans, thread_map
 
 Result = TypeVar("Result")
 
 _CELLS_PER_BLOCK = 1 << 17
 _LANES = 16  # Blocks of a multiple of this leave vector loops no scalar remainder.
-
-
-@cache
-def _blas() -> ThreadpoolController:
-    return ThreadpoolController().select(user_api="blas")
-
-
-class _SharedLimit:
-    """The limit is process-wide, so only the last of several callers may lift it."""
-
-    def __init__(self) -> None:
-        self._restore = ExitStack()
-        self.reset()
-
-    def reset(self) -> None:
-        self._lock, self._users = threading.Lock(), 0
-        self._restore.close()
-
-    @contextmanager
-    def held(self) -> Iterator[None]:
-        with self._lock:
-            if not self._users:
-                self._restore.enter_context(_blas().limit(limits=1))
-            self._users += 1
-        try:
-            yield
-        finally:
-            with self._lock:
-                self._users -= 1
-                if not self._users:
-                    self._restore.close()
-
-
-_limit = _SharedLimit()
-one_blas_thread = _limit.held
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_limit.reset)
 
 
 def block_rows(width: int, at_least: int = 64) -> int:

@@ -14,9 +14,10 @@ from scipy import linalg, sparse
 from sklearn.exceptions import ConvergenceWarning
 
 from siftlearn._core.arrays import Array, Matrix
+from siftlearn._core.blas import one_blas_thread
 from siftlearn._core.state import record, require
 from siftlearn.projection.axes import Axes, principal_axes, signed_axes
-from siftlearn.projection.blocks import block_rows, map_blocks, one_blas_thread, sum_blocks
+from siftlearn.projection.blocks import block_rows, map_blocks, sum_blocks
 from siftlearn.projection.cells import (
     cells_of,
     dense,

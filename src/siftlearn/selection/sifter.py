@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from siftlearn._core.arrays import Array
+from siftlearn._core.blas import one_blas_thread
 from siftlearn._core.checks import check_integer, check_number, check_seed
 from siftlearn._core.progress import progress_bar
 from siftlearn._core.state import require
@@ -20,6 +21,7 @@ from siftlearn.selection.sifting.evidence import q_values
 from siftlearn.selection.sifting.kinship import RELATED, Kinship
 from siftlearn.selection.sifting.shapes import score_shape
 from siftlearn.selection.sifting.study import Study
+from siftlearn.selection.sifting.trends import trending_columns
 
 _MAX_DEPTH = 32
 
@@ -63,7 +65,13 @@ def _judge(study: Study, max_depth: int, duplicate_correlation: float, verbose: 
             advance()
         leaders = replace(bins, heights=np.where(searched, bins.heights, 1))
         trainer = Trainer(replace(table, texts={}), study.weights, Features(), leaders)
-        found = model.search(lambda left: [*phrases, *propose_columns(trainer, left)])
+
+        def propose(residuals: Array) -> list[int]:
+            # Before any column is in, a trend would bring in all the neighbours of each true one.
+            trends = trending_columns(leaders, residuals * study.weights) if model.members else []
+            return [*phrases, *propose_columns(trainer, residuals), *trends]
+
+        found = model.search(propose)
         for column in model.evidence:
             p_values[column] = model.p_value(column)
         for column, risk in found.items():
@@ -170,7 +178,8 @@ class Sifter(Selector):
         target = encode_target(y, self.task, self.order, weights)
         groups, seed = number_groups(groups, table.n_rows), check_seed(self.random_state)
         study = Study.of(table, target, weights, groups, seed)
-        verdicts = _judge(study, max_depth, closest, bool(self.verbose))
+        with one_blas_thread():
+            verdicts = _judge(study, max_depth, closest, bool(self.verbose))
         self.groups_, self.q_values_, self.importances_, phrases = verdicts
         self.support_ = (self.q_values_ <= fdr) & (self.groups_ == np.arange(len(self.groups_)))
         self.phrases_ = {column: own for column, own in phrases.items() if self.support_[column]}

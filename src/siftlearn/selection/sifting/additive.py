@@ -8,12 +8,12 @@ from collections.abc import Callable
 from itertools import combinations
 
 import numpy as np
-from scipy import linalg, special
+from scipy import special
 
 from siftlearn._core.arrays import Array
 from siftlearn._core.threads import spans
 from siftlearn.features.binning import Bins
-from siftlearn.selection.sifting.evidence import RIDGE, Evidence, Trial, orthonormal
+from siftlearn.selection.sifting.evidence import RIDGE, Evidence, Trial, orthonormal, rough_p_value
 from siftlearn.selection.sifting.kinship import RELATED, Kinship
 from siftlearn.selection.sifting.shapes import Shape, column_shape
 from siftlearn.selection.sifting.study import Study
@@ -23,6 +23,9 @@ _MAX_PASSES = 40
 _FALSE_MEMBERS, _MAX_MEMBER_P = 1.0, 0.1
 _MAX_KIN, _MAX_RIVALS, _MAX_NEWCOMERS = 8, 8, 2
 _LEAST_ROW_SHARE = 0.2
+_FAR = 10
+# A rival whose rough lead in log-likelihood is below this cannot matter.
+_HOPELESS_LEAD = -12.0
 _CELLS_PER_CHUNK = 1 << 21
 
 
@@ -75,8 +78,8 @@ class AdditiveModel:
 
     def _kin(self, column: int) -> list[int]:
         """Return the members that correlate most with a column."""
-        closeness = {member: self.related(member).get(column, 0) for member in self.members}
-        return sorted(filter(closeness.get, closeness), key=lambda m: -closeness[m])[:_MAX_KIN]
+        kin = [member for member in self.members if column in self.related(member)]
+        return sorted(kin, key=lambda member: -self._related[member][column])[:_MAX_KIN]
 
     def _trial(self, column: int, kin: list[int], rivals: tuple[int, ...] = ()) -> Trial:
         """Set up a test on the rows where the kin are present: filling their holes is no merit."""
@@ -98,11 +101,19 @@ class AdditiveModel:
         )
         return self.evidence[column]
 
+    def _is_hopeless(self, column: int) -> bool:
+        """Whether a quick test that ignores the other columns fails by far, in a wide table."""
+        if self._bar * _FAR > _MAX_MEMBER_P or not self._is_plain(column, []):
+            return False
+        return rough_p_value(self.residuals, self.shape(column)) > _FAR * self._bar
+
     def admit(self, columns: list[int]) -> bool:
         """Test each column in turn, and make it a member if it passes; tell if any did."""
         before = len(self.members)
         for column in dict.fromkeys(columns):
-            if column not in self.members and self._weigh(column).p_value < self._bar:
+            if column in self.members or self._is_hopeless(column):
+                continue
+            if self._weigh(column).p_value < self._bar:
                 self._join(column, self.evidence[column].size)
         return len(self.members) > before
 
@@ -128,8 +139,7 @@ class AdditiveModel:
         """Fit all members together; `places` says where their vectors are in `gram`."""
         used = np.concatenate([[0], *(places[member] for member in self.members)])
         inverse = np.zeros_like(gram)
-        factor = linalg.cho_factor(gram[np.ix_(used, used)], check_finite=False)
-        inverse[np.ix_(used, used)] = linalg.cho_solve(factor, np.eye(len(used)))
+        inverse[np.ix_(used, used)] = np.linalg.inv(gram[np.ix_(used, used)])
         solution = inverse @ moments
         self.residuals = self.study.responses - solution[0][:, None]
         for member in self.members:
@@ -172,8 +182,19 @@ class AdditiveModel:
         pulls = np.array([self._pull(other, outputs) for other in others.tolist()])
         adds, replaces = pulls.reshape(len(others), 2, -1).sum(axis=2).T
         adds /= np.maximum(1 - strengths**2, 0.05)
-        rivals = others[np.argsort(-replaces, kind="stable")[:_MAX_RIVALS]]
+        rivals = np.argsort(-replaces, kind="stable")[:_MAX_RIVALS]
+        if self.members[member] == 1 and self._is_plain(member, others.tolist()):
+            shortfalls = self._pull(member, outputs)[len(self.residuals) :].sum() - replaces[rivals]
+            leads = -0.5 * outputs.shape[1] * shortfalls / self.residuals.var(axis=1).max()
+            rivals = rivals[leads > _HOPELESS_LEAD]
+        rivals = others[rivals]
         return rivals.tolist(), others[np.argsort(-adds, kind="stable")[:_MAX_NEWCOMERS]].tolist()
+
+    def _is_plain(self, column: int, others: list[int]) -> bool:
+        """Whether a test would hold nothing fixed, on all rows, so that a rough one foretells it."""
+        columns = [column, *others]
+        is_plain = not (self._kin(column) or self._bins.has_holes[columns].any())
+        return is_plain and self.study.is_plain and set(columns).isdisjoint(self._categories)
 
     def _pull(self, column: int, outputs: Array) -> Array:
         """Return roughly how much of each output a column explains by itself."""
@@ -207,9 +228,8 @@ class AdditiveModel:
         """
         seen, is_fruitful = {frozenset(self.members)}, True
         for _ in range(_MAX_PASSES):
-            if is_fruitful:
-                self.admit(propose(self.residuals))
-            self.prune()
+            if not is_fruitful or self.admit(propose(self.residuals)) or len(seen) == 1:
+                self.prune()
             if any(self.evidence[m].size > size for m, size in self.members.items()):
                 self.members = {m: max(self.evidence[m].size, n) for m, n in self.members.items()}
                 self.prune()

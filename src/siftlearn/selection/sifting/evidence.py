@@ -96,6 +96,16 @@ class Trial:
         return np.array([self._study.noise(vector * self._left) for vector in own])
 
 
+def rough_p_value(residuals: Array, shape: Shape) -> float:
+    """Test a column by itself on unweighted rows, taking its vectors to be orthogonal."""
+    counts = np.bincount(shape.codes, minlength=shape.table.shape[1])
+    sums = np.array([np.bincount(shape.codes, own, len(counts)) for own in residuals])
+    lengths = np.square(shape.table) @ counts * np.einsum("or,or->o", residuals, residuals)[:, None]
+    squares = len(shape.codes) * (np.square(sums @ shape.table.T) / (lengths + 1e-300)).sum(axis=0)
+    statistics = squares.cumsum()[shape.sizes - 1]
+    return float(np.min(special.chdtrc(shape.sizes * len(sums), statistics) / shape.shares))
+
+
 def q_values(p_values: Array, stand_in_risks: Array) -> Array:
     """Return the least false-discovery rate at which each column is selected.
 

@@ -77,6 +77,11 @@ class Study:
     def root_weights(self) -> Array:
         return np.sqrt(self.weights)
 
+    @cached_property
+    def is_plain(self) -> bool:
+        """Whether every row counts as one case of equal weight."""
+        return not np.ptp(self.weights) and bool(np.all(self.cases == 1))
+
     def folds(self, count: int) -> Array:
         """Deal whole units at random to `count` folds, and return each row's."""
         units = np.arange(self.table.n_rows) if self.units is None else self.units
