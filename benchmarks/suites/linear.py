@@ -5,7 +5,7 @@ standardised beforehand. The objective is the mean loss plus the penalty, summed
 ours must be within one part in a million of the fastest peer's or below it. A path has 50 steps
 down to a hundredth of the penalty at which the first coefficient enters, and a single fit is at a
 thirtieth. Peers that can start from their last solution do. The newsgroups task is the computer
-groups against the rest. On SST-5 mord gets the penalty that our search chose. Rows named for an
+groups against the rest, and is too wide for glum. On SST-5 mord gets the penalty that our search chose. Rows named for an
 interface are 20,000×50, and the classifier there is ridge.
 """
 
@@ -96,7 +96,8 @@ def peer_lassos(X: Any, y: np.ndarray, logistic: bool, alphas: Any) -> dict[str,
         return [(coef, y.mean()) for coef in coefs.T]
 
     own = {"LIBLINEAR": with_liblinear} if logistic else {"scikit-learn": with_scikit_learn}
-    return own | {"skglm": with_skglm, "glum": with_glum}
+    # glum asks for a columns × columns matrix, which for the newsgroups is 126 GB.
+    return own | {"skglm": with_skglm} | ({"glum": with_glum} if X.shape[1] < 20_000 else {})
 
 
 def lasso_rows(name: str, X: Any, y: np.ndarray) -> Iterator[Row]:

@@ -21,7 +21,6 @@ from siftlearn.selection.sifting.evidence import q_values
 from siftlearn.selection.sifting.kinship import RELATED, Kinship
 from siftlearn.selection.sifting.shapes import score_shape
 from siftlearn.selection.sifting.study import Study
-from siftlearn.selection.sifting.trends import trending_columns
 
 _MAX_DEPTH = 32
 
@@ -65,13 +64,7 @@ def _judge(study: Study, max_depth: int, duplicate_correlation: float, verbose: 
             advance()
         leaders = replace(bins, heights=np.where(searched, bins.heights, 1))
         trainer = Trainer(replace(table, texts={}), study.weights, Features(), leaders)
-
-        def propose(residuals: Array) -> list[int]:
-            # Before any column is in, a trend would bring in all the neighbours of each true one.
-            trends = trending_columns(leaders, residuals * study.weights) if model.members else []
-            return [*phrases, *propose_columns(trainer, residuals), *trends]
-
-        found = model.search(propose)
+        found = model.search(lambda left: [*phrases, *propose_columns(trainer, left)])
         for column in model.evidence:
             p_values[column] = model.p_value(column)
         for column, risk in found.items():

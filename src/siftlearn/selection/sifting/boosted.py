@@ -18,7 +18,7 @@ from siftlearn.boosting.training import Features, Trainer
 from siftlearn.features.table import Table
 from siftlearn.selection.sifting.study import Study
 
-_STUMPS_PER_SCREEN, _MIN_SCREEN_ROUNDS = 40, 12
+_STUMPS_PER_SCREEN, _MIN_SCREEN_ROUNDS = 60, 12
 _ROWS_PER_PHRASE, _MIN_PHRASES, _MAX_PHRASES, _PHRASES_LISTED = 20, 20, 300, 50
 N_FOLDS = 5
 _SCREENING_TREES, _FINAL_TREES = 40, 150

@@ -37,7 +37,8 @@ NOTHING = Evidence(1.0, 1, -np.inf)
 
 def orthonormal(vectors: Array) -> Array:
     """Orthonormalise rows in their order; one that depends on earlier ones becomes zero."""
-    gram = vectors @ vectors.T
+    # NumPy would pick a symmetric routine, which is slower for so few rows.
+    gram = vectors @ vectors.copy().T
     gram.flat[:: len(gram) + 1] += RIDGE * gram.diagonal() + 1e-200
     inverse = lapack.dtrtri(lapack.dpotrf(gram, lower=True)[0], lower=True)[0]
     rotated: Array = inverse @ vectors
@@ -66,32 +67,33 @@ class Trial:
         # Turning back to the classes' own axes keeps a rare class's few rows in one output.
         self._left = axes / np.sqrt(variances) @ axes.T @ left * np.sqrt(max(self._freedom, 0))
         self._expected, self._rank = np.square(axes).sum(axis=1) + 1e-12, len(variances)
+        self._row_noise = (np.square(self._left) / study.cases).T
 
     def weigh(self, shape: Shape, own_share: float = 1.0, size: int | None = None) -> Evidence:
         """Test a column. Only `own_share` of what it seems to add is not in other columns."""
         if self._freedom < 2 or not self._rank:
             return NOTHING
-        vectors = np.vstack([self._given, shape.vectors(size) * self._roots])
+        vectors = np.concatenate([self._given, shape.vectors(size) * self._roots])
         own = orthonormal(vectors)[len(self._given) :]
-        squares = np.square(own @ self._left.T) * own_share
+        squares, own_squares = np.square(own @ self._left.T) * own_share, np.square(own)
         # The model's variance is too small under uneven noise, and the rows' own is too small
         # where a rare class happens to be absent, so the larger counts.
-        noise = np.maximum(self._noise(own), self._expected) / self._expected
+        noise = np.maximum(self._noise(own, own_squares), self._expected) / self._expected
         ends = np.minimum(shape.sizes, len(own)) - 1
-        counts = np.einsum("vr,vr->v", own, own).round().cumsum()[ends] * self._rank
+        counts = own_squares.sum(axis=1).round().cumsum()[ends] * self._rank
         statistics = shape.trust * (squares / noise).sum(axis=1).cumsum()[ends]
         chances = special.chdtrc(np.maximum(counts, 1), statistics) / shape.shares
         explained = squares.sum(axis=1).cumsum()[ends] / (self._freedom * self._rank)
         gains = -self._freedom * self._rank * np.log(np.maximum(1 - explained, _LEAST_VARIANCE))
-        inflation = max(1.0, float(np.mean(noise[0])) * (1 - explained[0]))
+        inflation = max(1.0, noise[0].sum() / noise.shape[1] * (1 - explained[0]))
         supports = (gains / inflation - _COST_PER_VECTOR * counts / self._rank**0.25) / 2
         size = int(ends[supports.argmax()]) + 1
         support = np.logaddexp.reduce(_TEMPERING * supports + np.log(shape.shares))
         return Evidence(min(1.0, chances.min()), size, support)
 
-    def _noise(self, own: Array) -> Array:
+    def _noise(self, own: Array, own_squares: Array) -> Array:
         if self._study.units is None:
-            noise: Array = np.square(own) / self._study.cases @ np.square(self._left).T
+            noise: Array = own_squares @ self._row_noise
             return noise
         return np.array([self._study.noise(vector * self._left) for vector in own])
 

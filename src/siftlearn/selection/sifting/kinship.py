@@ -73,12 +73,8 @@ def _correlate(first: Array, second: Array) -> float:
     n_rows = max(n_first, n_second)
     if n_shared < max(min(n_rows, _MIN_SHARED_ROWS), n_rows / 4, 1):
         return 0.0
-    mean_first, mean_second, size_first, size_second = (
-        sum_first / n_shared,
-        sum_second / n_shared,
-        0.0,
-        0.0,
-    )
+    mean_first, mean_second = sum_first / n_shared, sum_second / n_shared
+    size_first = size_second = 0.0
     for row in range(len(first)):
         a, b = first[row] - mean_first, second[row] - mean_second
         size_first += abs(a) if (a == a) & (b == b) else 0.0
