@@ -2,22 +2,22 @@
 
 from benchmarks.public_data import newsgroups_20
 from experiments.finding import Finding, Measure
-from siftlearn import BoostingClassifier
+from siftlearn import AdaBoostClassifier
 
 
 def run() -> Finding:
     split = newsgroups_20()
-    model = BoostingClassifier().fit(split.X_train, split.y_train)
+    model = AdaBoostClassifier(5000).fit(split.X_train, split.y_train)
     accuracy = model.score(split.X_test, split.y_test)
     phrases = [question.feature for question in model.questions()]
     longer = [phrase for phrase in phrases if len(phrase.tokens) > 1]
     return Finding(
         "Boosting that finds phrases",
-        "20 newsgroups (K. Lang; split by date by J. Rennie), with headers. `BoostingClassifier` "
-        "with its defaults reads the raw posts, and stops on a tenth of the training posts.",
+        "20 newsgroups (K. Lang; split by date by J. Rennie), with headers. 5000 AdaBoost stumps "
+        "read the raw posts.",
         [
             Measure("Test accuracy", f"{accuracy:.1%}", "76.2%", "≥ 80%", accuracy >= 0.8),
-            Measure("Rounds; distinct phrases", f"{model.n_estimators_}; {len(phrases)}"),
+            Measure("Distinct phrases", str(len(phrases))),
             Measure("Top phrases", ", ".join(f"`{phrase}`" for phrase in phrases[:15])),
             Measure("Top phrases of several words", ", ".join(f"`{p}`" for p in longer[:8])),
         ],

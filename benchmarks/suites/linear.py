@@ -5,8 +5,8 @@ standardised beforehand. The objective is the mean loss plus the penalty, summed
 ours must be within one part in a million of the fastest peer's or below it. A path has 50 steps
 down to a hundredth of the penalty at which the first coefficient enters, and a single fit is at a
 thirtieth. Peers that can start from their last solution do. The newsgroups task is the computer
-groups against the rest, and is too wide for glum. On SST-5 mord gets the penalty that our search chose. Rows named for an
-interface are 20,000×50, and the classifier there is ridge.
+groups against the rest, and is too wide for glum. On SST-5 mord gets the penalty that our search
+chose. Rows named for an interface are 20,000×50, and the classifier there is ridge.
 """
 
 from collections.abc import Callable, Iterator

@@ -191,7 +191,7 @@ class AdditiveModel:
         return rivals.tolist(), others[np.argsort(-adds, kind="stable")[:_MAX_NEWCOMERS]].tolist()
 
     def _is_plain(self, column: int, others: list[int]) -> bool:
-        """Whether a test would hold nothing fixed, on all rows, so that a rough one foretells it."""
+        """Whether a test would use all rows and hold nothing fixed, as a rough one does."""
         columns = [column, *others]
         is_plain = not (self._kin(column) or self._bins.has_holes[columns].any())
         return is_plain and self.study.is_plain and set(columns).isdisjoint(self._categories)
