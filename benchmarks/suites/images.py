@@ -89,10 +89,8 @@ def bench_ecoc() -> Iterator[Row]:
     their = timed(per_code)
     ours, theirs = model.score(X_test, truth), np.mean(decode(their.result) == truth)
     quality = f"accuracy {ours:.1%} vs {theirs:.1%} (target 93%)"
-    times = our.seconds, "LightGBM per code", their.seconds, 10
-    yield Row(
-        "ECOC, 12,000 digits, 50 codes × 200 rounds", *times, quality, ours >= 0.93, our.memory
-    )
+    work, peer = "ECOC, 12,000 digits, 50 codes × 200 rounds", "LightGBM per code"
+    yield Row(work, our.seconds, peer, their.seconds, 10, quality, ours >= 0.93, our.memory)
     peers = {"LightGBM per code": partial(decode, their.result)}
     yield race("ECOC, predict 10,000 digits", partial(model.predict, X_test), peers)
 
@@ -105,10 +103,8 @@ def bench_rectangles() -> Iterator[Row]:
     our = timed(partial(quick.fit, images, digits))
     their = timed(partial(lightgbm.LGBMClassifier(verbose=-1).fit, pixels, digits))
     ours, theirs = quick.score(test_images, truth), their.result.score(test_pixels, truth)
-    times, quality = (
-        (our.seconds, "LightGBM", their.seconds, 5),
-        f"accuracy {ours:.2%} vs {theirs:.2%}",
-    )
+    times = our.seconds, "LightGBM", their.seconds, 5
+    quality = f"accuracy {ours:.2%} vs {theirs:.2%}"
     yield Row("Image source, 250 trees of depth 4", *times, quality, ours >= theirs, our.memory)
     peers = {"LightGBM": partial(their.result.predict, test_pixels)}
     yield race("Predict 10,000 images with them", partial(quick.predict, test_images), peers)

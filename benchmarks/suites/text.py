@@ -30,7 +30,7 @@ def _whole_job(our_rounds: int | None) -> Callable[[], float]:
     texts, groups, new, truth = newsgroups_20()
     model = AdaBoostClassifier(our_rounds) if our_rounds else peer(3, 100)
     if our_rounds:
-        AdaBoostClassifier(3).fit(texts[:300], groups[:300]).predict(new[:9])
+        AdaBoostClassifier(3).fit(texts[::40], groups[::40]).predict(new[:9])
     return lambda: model.fit(texts, groups).score(new, truth)
 
 
@@ -59,7 +59,7 @@ def _fit_copies(n_copies: int) -> Callable[[], int]:
         return " ".join(np.where(rng.random(len(words)) < 0.05, others, words))
 
     corpus = [varied(words) for _ in range(n_copies) for words in posts]
-    AdaBoostClassifier(3).fit(texts[:300], groups[:300])
+    AdaBoostClassifier(3).fit(texts[::40], groups[::40])
     return lambda: AdaBoostClassifier(1000).fit(corpus, np.tile(groups, n_copies)).n_estimators_
 
 
