@@ -13,7 +13,7 @@ from siftlearn._core.threads import map_spans
 LINKS = ("logit", "probit", "cloglog")
 _LOGIT, _PROBIT = 0, 1
 _LOG_ROOT_TWO_PI = 0.5 * math.log(2 * math.pi)
-_ROWS_PER_TASK = 16384
+_ROWS_PER_TASK = 1 << 15
 # Scorers refuse infinities, so an impossible level gets the logarithm of a number that rounds to 0.
 LOG_ZERO = -746.0
 
@@ -75,6 +75,13 @@ def _density_ratio(link: int, z: float, log_interval: float) -> tuple[float, flo
 
 
 @kernel
+def _log_tails(scores: Array, codes: Array, edges: Array, out: Array) -> None:
+    for row in range(len(scores)):
+        out[0, row] = -abs(edges[codes[row] + 1] - scores[row])
+        out[1, row] = -abs(edges[codes[row]] - scores[row])
+
+
+@kernel
 def _accumulate(
     link: int,
     scores: Array,
@@ -82,24 +89,31 @@ def _accumulate(
     edges: Array,
     weights: Array,
     start: int,
-    stop: int,
+    tails: Array,
     per_row: Array,
     per_edge: Array,
 ) -> float:
-    """Fill `per_row`, add each edge's gradient and Hessian to `per_edge`, return the loss."""
+    """Fill `per_row`, add each edge's gradient and Hessian to `per_edge`, return the loss.
+
+    For the logit, `tails` holds exp(-|z|) at each row's two edges. Its first line is replaced by
+    a factor of the row's probability that the loss leaves out.
+    """
     loss = 0.0
-    for row in range(start, stop):
+    for place in range(tails.shape[1]):
+        row = np.uint64(start + place)
         level, weight = codes[row], weights[row]
         if weight == 0.0:
             per_row[0, row] = per_row[1, row] = per_row[2, row] = per_row[3, row] = 0.0
+            tails[0, place] = 1.0
             continue
         lower, upper = edges[level] - scores[row], edges[level + 1] - scores[row]
         if link == _LOGIT:
             # The interval's probability is F(upper) F(-lower) times a factor of the level
             # alone, which the caller adds once per level.
-            tail_upper, tail_lower = math.exp(-abs(upper)), math.exp(-abs(lower))
+            tail_upper, tail_lower = tails[0, place], tails[1, place]
             near_upper, near_lower = 1.0 / (1.0 + tail_upper), 1.0 / (1.0 + tail_lower)
-            row_loss = max(-upper, 0.0) + max(lower, 0.0) - math.log(near_upper * near_lower)
+            row_loss = max(-upper, 0.0) + max(lower, 0.0)
+            tails[0, place] = near_upper * near_lower
             slope_upper = -near_upper * (tail_upper if upper > 0 else 1.0)
             slope_lower = near_lower * (tail_lower if lower < 0 else 1.0)
             bend_upper = tail_upper * near_upper * near_upper
@@ -144,12 +158,18 @@ def link_terms(
 ) -> LinkTerms:
     """Evaluate the summed loss and its derivatives. `thresholds` must be strictly increasing."""
     edges, kind = _edges(thresholds), LINKS.index(link)
-    inputs = frozen(scores, np.float64), frozen(codes, np.int32), edges, frozen(weights, np.float64)
-    per_row = np.empty((4, len(scores)))
+    scores, weights = frozen(scores, np.float64), frozen(weights, np.float64)
+    codes, per_row = frozen(codes, np.int32).view(np.uint32), np.empty((4, len(scores)))
 
     def evaluate(start: int, stop: int) -> tuple[float, Array]:
-        sums = np.zeros((4, len(edges)))
-        return _accumulate(kind, *inputs, start, stop, per_row, sums), sums
+        sums, tails = np.zeros((4, len(edges))), np.empty((2, stop - start))
+        if kind == _LOGIT:  # NumPy's exponential and logarithm are vectorised; a kernel's are not.
+            _log_tails(scores[start:stop], codes[start:stop], edges, tails)
+            np.exp(tails, out=tails)
+        loss = _accumulate(kind, scores, codes, edges, weights, start, tails, per_row, sums)
+        if kind == _LOGIT:
+            loss -= np.einsum("r,r", weights[start:stop], np.log(tails[0]))
+        return loss, sums
 
     parts = map_spans(evaluate, len(scores), _ROWS_PER_TASK, n_threads)
     loss = sum(part[0] for part in parts)

@@ -36,7 +36,7 @@ def _draw(n_classes: int, n_codes: int, random: np.random.RandomState, is_sure: 
         # A column and its opposite pose one problem, so the first class is always -1.
         columns = np.vstack([columns, drawn])
         columns = columns ^ columns[:, :1]
-        firsts = {column.tobytes(): column for column in columns if column.any()}
+        firsts = {column.tobytes(): column for column in columns[columns.any(axis=1)]}
         columns = np.array(list(firsts.values()), np.int8).reshape(-1, n_classes)
         if len(columns) >= n_codes:
             return (2 * columns[:n_codes].T - 1).astype(np.int8)

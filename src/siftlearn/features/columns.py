@@ -95,7 +95,9 @@ def _numeric_matrix(X: Any, keep_integers: bool) -> Matrix:
         return X if X.flags.forc else X.copy(order="K")
     X = sparse.csr_array(X) if X.format == "csr" else sparse.csc_array(X)
     if not X.has_canonical_format:
-        X = X.copy()
+        # Changing the format sorts the indices, in a fraction of the time that sorting takes.
+        other = "csc" if X.format == "csr" else "csr"
+        X = X.asformat(other) if X.nnz > 4 * sum(X.shape) else X.copy()
         X.sum_duplicates()
     return X
 

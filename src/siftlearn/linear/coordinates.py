@@ -142,7 +142,7 @@ class GramCoordinates(Coordinates):
             for output in np.flatnonzero(np.diff(bounds)).tolist():
                 own = slice(bounds[output], bounds[output + 1])
                 part = block[:, own]
-                crosses[:, own] += terms.cross_block(output, rows) @ part
+                crosses[:, own] += terms.cross_times(output, rows, part)
                 part *= roots[output, rows, None]
                 product = self_product(part)
                 hessian[own, own] += product

@@ -14,8 +14,9 @@ from siftlearn._core.arrays import Array, Matrix
 from siftlearn._core.jit import reduction
 from siftlearn.linear.penalty import Penalty
 
-_CELLS_PER_BLOCK = 1 << 17
+_CELLS_PER_BLOCK = 1 << 16
 _MAX_ROUNDS = 300
+_NARROW = 24
 
 
 def centred_blocks(
@@ -23,7 +24,7 @@ def centred_blocks(
 ) -> Iterator[tuple[slice, Array]]:
     """Yield X, or its `rows`, minus `means`, in fresh dense blocks that fit the cache."""
     X = X.tocsr() if sparse.issparse(X) else X
-    size = max(_CELLS_PER_BLOCK // max(X.shape[1], 1), 1024)
+    size = max(_CELLS_PER_BLOCK // max(X.shape[1], 1), 4 * X.shape[1], 1024)
     for start in range(0, X.shape[0] if rows is None else len(rows), size):
         span = slice(start, start + size)
         block = X[span if rows is None else rows[span]]
@@ -31,8 +32,9 @@ def centred_blocks(
 
 
 def self_product(block: Array) -> Array:
-    """Return block' block; NumPy notices the symmetry and does half the work."""
-    return np.asarray(block.T @ block)
+    """Return block' block."""
+    # NumPy notices the symmetry and does half the work, but slowly unless the block is wide.
+    return np.asarray(block.T @ (block if block.shape[1] > _NARROW else block.copy()))
 
 
 @reduction

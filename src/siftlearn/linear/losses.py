@@ -9,7 +9,8 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from siftlearn._core.arrays import Array
+from siftlearn._core.arrays import Array, frozen
+from siftlearn._core.jit import kernel
 from siftlearn._core.links import LinkTerms, link_terms, marginal_thresholds
 
 _TINY = 1e-150
@@ -46,13 +47,13 @@ class Terms:
         """Return how the scores' gradient moves with the offsets."""
         return self.times(offset_change[:, None])
 
-    def cross_block(self, output: int, rows: slice) -> Array:
-        """Return the matrix of `cross`, of shape (offsets, rows), for one output."""
+    def cross_times(self, output: int, rows: slice, block: Array) -> Array:
+        """Return one output's matrix of `cross`, (offsets, rows), times a block of those rows."""
         if self.coupling is None:
-            return self.curvature[:, rows]
-        block = self.coupling[:, rows] * -self.coupling[output, rows]
-        block[output] += self.curvature[output, rows]
-        return block
+            return np.asarray(self.curvature[:, rows] @ block)
+        matrix = self.coupling[:, rows] * -self.coupling[output, rows]
+        matrix[output] += self.curvature[output, rows]
+        return np.asarray(matrix @ block)
 
     def cross_transposed(self, change: Array) -> Array:
         """Return how the offsets' gradient moves with the scores."""
@@ -86,31 +87,40 @@ class Terms:
         return -self.offset_inverse @ (self.offset_gradient + self.cross_transposed(change))
 
 
+@kernel
+def _from_edges(edges: Array, codes: Array, lower: Array, upper: Array, out: Array) -> None:
+    for row in range(len(codes)):
+        out[row] = lower[row] * edges[codes[row]] + upper[row] * edges[codes[row] + 1]
+
+
+@kernel
+def _to_edges(block: Array, codes: Array, lower: Array, upper: Array, out: Array) -> None:
+    for row in range(len(codes)):
+        below, above = np.uint64(codes[row]), np.uint64(codes[row] + 1)
+        for column in range(block.shape[1]):
+            out[below, column] += lower[row] * block[row, column]
+            out[above, column] += upper[row] * block[row, column]
+
+
 class _ThresholdTerms(Terms):
     """The same, when the offsets are the thresholds of a cumulative link."""
 
     def __init__(self, terms: LinkTerms, codes: Array) -> None:
         super().__init__(terms.loss, terms.gradient[None], terms.curvature[None])
-        self._terms, self._codes = terms, codes
+        self._terms, self._crosses = terms, (codes, terms.cross_lower, terms.cross_upper)
 
     def cross(self, offset_change: Array) -> Array:
-        edges = np.concatenate([[0.0], offset_change, [0.0]])
-        upper, lower = edges[1:].take(self._codes), edges.take(self._codes)
-        return np.asarray(self._terms.cross_upper * upper + self._terms.cross_lower * lower)[None]
+        change = np.empty_like(self.gradient)
+        _from_edges(np.concatenate([[0.0], offset_change, [0.0]]), *self._crosses, change[0])
+        return change
 
-    def cross_block(self, output: int, rows: slice) -> Array:
-        codes = self._codes[rows]
-        block = np.zeros((len(self.offset_gradient) + 2, len(codes)))
-        places = codes * len(codes) + np.arange(len(codes))
-        block.ravel()[places] = self._terms.cross_lower[rows]
-        block[1:].ravel()[places] = self._terms.cross_upper[rows]
-        return block[1:-1]
+    def cross_times(self, output: int, rows: slice, block: Array) -> Array:
+        sums = np.zeros((len(self.offset_gradient) + 2, block.shape[1]))
+        _to_edges(frozen(block), *(own[rows] for own in self._crosses), sums)
+        return sums[1:-1]
 
     def cross_transposed(self, change: Array) -> Array:
-        n_levels = len(self.offset_gradient) + 1
-        upper = np.bincount(self._codes, self._terms.cross_upper * change[0], n_levels)
-        lower = np.bincount(self._codes, self._terms.cross_lower * change[0], n_levels)
-        return upper[:-1] + lower[1:]
+        return self.cross_times(0, slice(None), change.T)[:, 0]
 
     @cached_property
     def offset_gradient(self) -> Array:
@@ -227,7 +237,7 @@ class CumulativeLoss(Loss):
 
     @cached_property
     def _codes(self) -> Array:
-        return self.targets.astype(np.intp)  # NumPy would widen them at every look-up.
+        return self.targets.astype(np.uint32)  # Unsigned positions need no wraparound test.
 
     def null_offsets(self) -> Array:
         return marginal_thresholds(self.link, self.label_weights)

@@ -10,16 +10,18 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from siftlearn._core.arrays import Array
+from siftlearn._core.arrays import Array, frozen
+from siftlearn._core.jit import kernel
 from siftlearn._core.links import link_terms
 from siftlearn._core.state import record, require
+from siftlearn._core.threads import spans
 from siftlearn.linear.design import Design
-from siftlearn.linear.gram import centred_blocks, self_product
 from siftlearn.linear.losses import CumulativeLoss
 from siftlearn.linear.newton import Point
 
 MAX_FEATURES = 1000
 _MAX_TESTED = 3000
+_CELLS_PER_BLOCK = 1 << 13
 # In a Hessian with a unit diagonal, an eigenvalue this small is rounding.
 _SINGULAR = 1e-11
 
@@ -41,6 +43,23 @@ def _distribution(link: str, z: Array) -> tuple[Array, Array]:
     if link == "probit":
         return special.ndtr(z), np.exp(-0.5 * z * z) / np.sqrt(2 * np.pi)
     return -np.expm1(-np.exp(z)), np.exp(z - np.exp(z))
+
+
+@kernel
+def _weigh_rows(
+    block: Array, means: Array, start: int, bends: Array, pulls: Array, plain: Array, scaled: Array
+) -> None:
+    """Write each centred row and a one; and that times each of its bends, then its two pulls."""
+    width = plain.shape[1]
+    for row in range(len(block)):
+        own, out = plain[row], scaled[row]
+        for column in range(width - 1):
+            own[column] = block[row, column] - means[column]
+        own[-1], out[-2], out[-1] = 1.0, pulls[0, start + row], pulls[1, start + row]
+        for part in range(3):
+            bend, target = bends[part, start + row], out[part * width :]
+            for column in range(width):
+                target[column] = bend * own[column]
 
 
 def _inverse(hessian: Array) -> tuple[Array, Array, int]:
@@ -81,33 +100,36 @@ class Information:
         weights, codes = total * loss.weights, loss.targets
         terms = link_terms(loss.link, scores, codes, point.offsets, weights, loss.n_threads)
         edges = np.concatenate([[-np.inf], point.offsets, [np.inf]])
-        own, shared = np.zeros((len(edges), width, width)), np.zeros((loss.n_labels, width, width))
-        slopes = np.zeros((len(edges), width))
         X = design.X.tocsr() if design.is_sparse else design.X
-        for level in range(loss.n_labels):
+        size = max(_CELLS_PER_BLOCK // width, width)
+        plain, scaled = np.empty((size, width)), np.empty((size, 3 * width + 2))
+
+        def of_level(level: int) -> Array:
             rows = np.flatnonzero(codes == level)
-            below, densities = _distribution(
-                loss.link, edges[level : level + 2, None] - scores[rows]
-            )
+            own_weights, z = weights[rows], edges[level : level + 2, None] - scores[rows]
+            below, densities = _distribution(loss.link, z)
             ratios = densities / np.maximum(below[1] - below[0], 1e-14)
-            pulls = weights[rows] * ratios * [[1.0], [-1.0]]
             # A row's Hessian is a sum of squares: in its lower edge, its upper, and their gap.
-            gap = -pulls[0] * pulls[1] / np.where(weights[rows] > 0, weights[rows], 1.0)
-            bends = -terms.cross_lower[rows], -terms.cross_upper[rows], gap
-            roots = np.sqrt(np.maximum(bends, 0.0))
-            sums = own[level], own[level + 1], shared[level]
-            is_inner = level > 0, level < loss.n_labels - 1, 0 < level < loss.n_labels - 1
-            for span, block in centred_blocks(X, design.means, rows):
-                block = np.column_stack([block, np.ones(len(block))])
-                slopes[level : level + 2] += pulls[:, span] @ block
-                for part in np.flatnonzero(is_inner):
-                    np.add(sums[part], self_product(block * roots[part, span, None]), sums[part])
+            gap = own_weights * ratios[0] * ratios[1]
+            bends = np.maximum([-terms.cross_lower[rows], -terms.cross_upper[rows], gap], 0.0)
+            pulls, sums = own_weights * ratios * [[1.0], [-1.0]], np.zeros((width, 3 * width + 2))
+            for start, stop in spans(len(rows), len(plain)):
+                block = X[rows[start:stop]]
+                block = frozen(block.toarray() if design.is_sparse else block)
+                _weigh_rows(block, design.means, start, bends, pulls, plain, scaled)
+                sums += plain[: len(block)].T @ scaled[: len(block)]
+            return sums
+
+        sums = np.array([of_level(level) for level in range(loss.n_labels)])
+        lower, upper, shared = np.split(sums[..., :-2], 3, axis=2)
+        shared[[0, -1]] = 0.0  # An end level has one edge only.
+        own, slopes = lower[1:] + upper[:-1], sums[1:, :, -2] + sums[:-1, :, -1]
         varies = np.append(design.deviations > 0, True)
         mask = np.outer(varies, varies)
-        diagonal, beside = (own[1:-1] + shared[:-1] + shared[1:]) * mask, -shared[1:-1] * mask
+        diagonal, beside = (own + shared[:-1] + shared[1:]) * mask, -shared[1:-1] * mask
         means, null = design.means + design.shifts, -total * point.null_value
         return cls(
-            diagonal, beside, slopes[1:-1] * varies, means, design.deviations, present, total, null
+            diagonal, beside, slopes * varies, means, design.deviations, present, total, null
         )
 
     def covariance(self) -> tuple[Array, Array, int]:

@@ -14,8 +14,8 @@ from siftlearn.boosting.binned.search import search_panels
 from siftlearn.boosting.source import Level, Rescaling, Source
 
 _STORE_BYTES = 64 << 20
-# Updated histograms are rebuilt before rounding errors can grow e**8 times, or pile up.
-_MAX_GROWTH, _GROWTH_PER_ROUND = 8.0, 0.05
+# Updated histograms are rebuilt before rounding errors can grow e**14 times, or pile up.
+_MAX_GROWTH, _GROWTH_PER_ROUND = 14.0, 0.03
 # Waking a thread costs about as much as this many cell updates.
 _MIN_WORK_PER_THREAD = 400_000
 _LOTS_PER_ROUND = 1 << 33  # More than the paths in the deepest tree.
