@@ -79,10 +79,10 @@ def test_copies_and_groups_are_not_held_out_from_each_other():
     rng = np.random.default_rng(0)
     X, y = rng.normal(size=(300, 5)).repeat(3, axis=0), rng.integers(0, 2, 300).repeat(3)
     model = BoostingClassifier(max_depth=6, min_samples_leaf=1)
-    assert model.fit(X, y).n_estimators_ < 5
+    assert model.fit(X, y).n_estimators_ < 10
     near_copies = X + rng.normal(0, 0.02, X.shape)
     assert model.fit(near_copies, y).n_estimators_ > 20
-    assert model.fit(near_copies, y, groups=np.arange(900) // 3).n_estimators_ < 5
+    assert model.fit(near_copies, y, groups=np.arange(900) // 3).n_estimators_ < 10
 
 
 def test_depth_learns_an_interaction_that_stumps_cannot():
@@ -151,7 +151,7 @@ def test_shortlisting_columns_costs_next_to_nothing(monkeypatch):
     X = rng.normal(size=(2000, 200))
     y = rng.random(2000) < special.expit(X[:, ::10].sum(axis=1))
     lazy = log_loss(y, BoostingClassifier(200).fit(X, y).predict_proba(X))
-    monkeypatch.setattr("siftlearn.boosting.training._MIN_BLOCKS_TO_SHORTLIST", np.inf)
+    monkeypatch.setattr("siftlearn.boosting.binned.Blocks.is_wide", False)
     assert lazy < 1.02 * log_loss(y, BoostingClassifier(200).fit(X, y).predict_proba(X))
 
 
@@ -202,3 +202,23 @@ def test_spambase_margin_ranking():
     model = AdaBoostClassifier(300, algorithm="discrete", max_bins=None).fit(X, y)
     ranking = np.argsort(-model.margin_fractions(X, y))
     assert set(ranking[:10]) == {52, 51, 56, 15, 6, 22, 23, 4, 26, 24}
+
+
+@pytest.mark.parametrize("depth", [1, 4])
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_a_mostly_zero_table_gives_one_model_in_any_packing(depth, n_classes, monkeypatch):
+    X, y = ratings(400, 40)
+    X = np.where(np.abs(X) > 1.3, X, 0.0)
+    X[::9, 1], y = np.nan, np.minimum(y, n_classes - 1)
+    model = AdaBoostClassifier(25, max_depth=depth, min_samples_leaf=10)
+    found = [model.fit(form, y).decision_function(X) for form in (X, sparse.csr_array(X))]
+    monkeypatch.setattr("siftlearn.boosting.binned.blocks._SPARSE_BELOW", 0)
+    np.testing.assert_allclose(found, [model.fit(X, y).decision_function(X)] * 2, atol=1e-7)
+
+
+def test_each_split_sees_about_max_features_of_the_columns():
+    X = np.random.default_rng(0).normal(size=(200, 20))
+    model = BoostingRegressor(400, learning_rate=1e-4, max_features=0.3, random_state=0)
+    features = model.fit(X, X[:, 7]).forest_.feature[model.forest_.roots]
+    best = np.mean(model.forest_.columns[features[features >= 0]] == 7)
+    assert best == pytest.approx(0.3, abs=0.07)

@@ -76,7 +76,7 @@ def test_found_words_act_as_indicator_columns(name, depth, monkeypatch):
         )
     )
     settings = {"max_depth": depth, "n_estimators": 10, "learning_rate": 0.3, "min_samples_leaf": 5}
-    monkeypatch.setattr("siftlearn.boosting.training._MIN_BLOCKS_TO_SHORTLIST", np.inf)
+    monkeypatch.setattr("siftlearn.boosting.binned.Blocks.is_wide", False)
     found, given = (make(name, **settings).fit(table, y) for table in (frame, expanded))
     np.testing.assert_allclose(output(found, frame), output(given, expanded), atol=1e-7)
     assert 0 < found.feature_importances_[-1] < 1

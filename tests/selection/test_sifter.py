@@ -135,6 +135,15 @@ def test_repeats_groups_and_large_weights_are_no_extra_evidence():
     assert chosen(jittered, y.repeat(8)) != []
 
 
+def test_a_few_repeated_rows_of_noise_give_nothing():
+    def selects(seed):
+        rng = np.random.default_rng(seed)
+        X, y, copies = rng.random((12, 30)), np.arange(12) % 3, rng.integers(1, 5, 12)
+        return bool(chosen(X.repeat(copies, axis=0), y.repeat(copies)))
+
+    assert sum(map(selects, range(40))) <= 2
+
+
 def test_weights_of_a_table_of_counts_are_evidence():
     cells = np.array([(a, b, y) for a in range(3) for b in range(3) for y in range(2)])
     counts = 100 + 30 * cells[:, 0] * cells[:, 2]

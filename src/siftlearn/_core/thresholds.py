@@ -9,7 +9,7 @@ _MOST_COMPARED = 40
 
 def level_codes(scores: Array, thresholds: Array) -> Array:
     """Count the thresholds strictly below each score: a tie takes the lower level."""
-    if len(scores) < 100 * len(thresholds) or len(thresholds) > _MOST_COMPARED:
+    if np.size(scores) < 100 * len(thresholds) or len(thresholds) > _MOST_COMPARED:
         return np.sort(thresholds).searchsorted(scores)
     # A binary search mispredicts its branches, and is slower than a few whole comparisons.
     codes = np.zeros(len(scores), np.uint8)

@@ -53,7 +53,8 @@ class Trainer:
         self.weights = weights / min(1.0, weights.mean())
         self.blocks: Blocks | None = None
         if features.image_shape is None:
-            self.blocks = pack_blocks(bins or bin_table(table, self.weights, features.max_bins))
+            bins = bins or bin_table(table, self.weights, features.max_bins)
+            self.blocks = pack_blocks(bins, self.weights)
 
     def sources(self, loss: Loss, settings: Settings) -> list[Source]:
         """Return fresh sources for one run of the loop."""

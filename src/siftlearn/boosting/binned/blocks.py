@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from siftlearn._core.arrays import Array
-from siftlearn._core.jit import kernel
+from siftlearn._core.jit import kernel, reduction
 from siftlearn.boosting.binned.lanes import LANES
 from siftlearn.features.binning import Bins
 
@@ -24,7 +24,8 @@ BLOCK = np.dtype(
 )
 _CELLS_PER_SPARSE_PANEL = 16384
 # A dense table with fewer non-zero cells than this share is quicker to search as a sparse one.
-_SPARSE_BELOW, _MIN_SPARSE_BLOCKS = 0.25, 4
+_SPARSE_BELOW = 0.25
+_MANY_BLOCKS, _MANY_SPARSE_BLOCKS = 4, 16
 
 
 @dataclass
@@ -41,6 +42,7 @@ class Blocks:
     codes: Array
     row_starts: Array  # (panels, rows + 1) into `codes` if sparse; empty if dense.
     rows: Array  # The row of each of `codes` if sparse; empty if dense.
+    is_mostly_zero: bool  # By weight, so that it is the same for any form of one table.
 
     @property
     def n_blocks(self) -> int:
@@ -48,8 +50,8 @@ class Blocks:
 
     @property
     def is_wide(self) -> bool:
-        """Whether searching only some blocks would spare much filling, or much scanning."""
-        return len(self.panels) > 4 or (self.n_blocks >= 4 and self.n_cells >= len(self.codes))
+        """Whether searching only some blocks would spare much. A few sparse ones fill together."""
+        return self.n_blocks >= (_MANY_SPARSE_BLOCKS if self.is_mostly_zero else _MANY_BLOCKS)
 
     @cached_property
     def n_cells(self) -> int:
@@ -88,13 +90,20 @@ def _group_columns(bins: Bins) -> Array:
     return blocks
 
 
-@kernel
-def _count_non_zeros(codes: Array, starts: Array, zero_codes: Array, counts: Array) -> None:
-    for column in range(len(zero_codes)):
-        own, count = codes[starts[column] : starts[column + 1]], 0
+@reduction
+def _count_non_zeros(
+    codes: Array, starts: Array, rows: Array, zeros: Array, weights: Array, counts: Array
+) -> float:
+    """Count each column's non-zero cells, and return the weight of them all."""
+    total = 0.0
+    for column in range(len(zeros)):
+        own, own_rows, count = codes[starts[column] : starts[column + 1]], rows[starts[column] :], 0
         for entry in range(len(own)):
-            count += own[entry] != zero_codes[column]
+            weight = weights[own_rows[entry]] if len(rows) else weights[entry]
+            count += own[entry] != zeros[column]
+            total += weight * (own[entry] != zeros[column])
         counts[column] = count
+    return total
 
 
 @kernel
@@ -116,7 +125,7 @@ def _list_cells(
                 count += own[entry] != zero
 
 
-def _pack_sparse(bins: Bins, blocks: Array, counts: Array) -> Blocks:
+def _pack_sparse(bins: Bins, blocks: Array, counts: Array, is_mostly_zero: bool) -> Blocks:
     stored, offsets = counts[blocks["columns"][:-1]].sum(axis=1), blocks["offset"]
     panels, ends, n_stored = [0], [0], 0
     for block, count in enumerate(stored.tolist()):
@@ -133,7 +142,7 @@ def _pack_sparse(bins: Bins, blocks: Array, counts: Array) -> Blocks:
         _list_cells(own, bins.codes, bins.starts, bins.rows, rows[start:], cells[start:])
         _sort_by_row(rows[start:stop], cells[start:stop], row_starts[panel])
         row_starts[panel] += start
-    return Blocks(bins, blocks, np.array(panels), cells[:-1], row_starts, rows[:-1])
+    return Blocks(bins, blocks, np.array(panels), cells[:-1], row_starts, rows[:-1], is_mostly_zero)
 
 
 @kernel
@@ -150,15 +159,15 @@ def _sort_by_row(rows: Array, cells: Array, row_starts: Array) -> None:
         rows[row_starts[row]], cells[row_starts[row]] = row, given_cells[entry]
 
 
-def pack_blocks(bins: Bins) -> Blocks:
+def pack_blocks(bins: Bins, weights: Array) -> Blocks:
     """Arrange binned columns for the split search."""
     blocks, counts = _group_columns(bins), np.zeros(len(bins.heights) + 1, np.int64)
-    _count_non_zeros(bins.codes, bins.starts, bins.zero_codes, counts)
+    filled = _count_non_zeros(bins.codes, bins.starts, bins.rows, bins.zero_codes, weights, counts)
     columns = np.ascontiguousarray(blocks["columns"][:-1])
-    is_mostly_zero = counts[columns].sum() < _SPARSE_BELOW * columns.size * bins.n_rows
-    if bins.is_sparse or (is_mostly_zero and len(columns) >= _MIN_SPARSE_BLOCKS):
-        return _pack_sparse(bins, blocks, counts)
+    is_mostly_zero = bool(filled < _SPARSE_BELOW * columns.size * weights.sum())
+    if bins.is_sparse or (is_mostly_zero and len(columns) >= _MANY_BLOCKS):
+        return _pack_sparse(bins, blocks, counts, is_mostly_zero)
     packed = np.zeros((len(columns), bins.n_rows * LANES), bins.codes.dtype)
     _interleave(bins.codes.reshape(-1, bins.n_rows), columns, packed)
     unused = np.empty((0, 0), np.int64), np.empty(0, np.uint32)
-    return Blocks(bins, blocks, np.arange(len(blocks)), packed.ravel(), *unused)
+    return Blocks(bins, blocks, np.arange(len(blocks)), packed.ravel(), *unused, is_mostly_zero)

@@ -67,6 +67,9 @@ class Study:
             # which rows matter more: a survey's must not make every column significant.
             cases = weights if np.array_equal(weights, np.round(weights)) else cases
             units = np.arange(table.n_rows)
+        elif units.max() + 1 < table.n_rows:
+            copies = number(units * table.n_rows + number(target.values))
+            cases = 1 / np.bincount(copies)[copies]
         units = units if groups is None else join(units, groups)
         weights = weights / weights.max()
         weights = np.maximum(weights * (cases.sum() / weights.sum()), 1e-100)
