@@ -13,6 +13,7 @@ from siftlearn.features.table import Table
 
 _CELLS_PER_STEP = 1 << 17
 _ROWS_SAMPLED = 2000
+_FEW_COLUMNS = 3
 _MIN_DIFFERENT_ROWS = 30
 
 
@@ -56,16 +57,20 @@ def _match_rate(codes: Array) -> float:
     return float(counts @ (counts - 1.0)) / (len(codes) * (len(codes) - 1.0))
 
 
-def repeat_by_chance(table: Table, columns: list[int], copies: Array) -> bool:
+def repeat_by_chance(
+    table: Table, columns: list[int], copies: Array, targets_differ: bool = True
+) -> bool:
     """Whether the identical rows, numbered alike in `copies`, are separate cases.
 
     Rows of a few yes-or-no answers must repeat, and new rows will repeat them too. Keeping those
-    apart would test on combinations never seen, which is not the job.
+    apart would test on combinations never seen, which is not the job. A handful of
+    different rows is a design with replicates, unless they are wide and their targets repeat too.
     """
     n_different = int(copies.max()) + 1
     if n_different == table.n_rows:
         return False
-    if n_different < min(_MIN_DIFFERENT_ROWS, table.n_rows / 2):
+    may_be_designed = targets_differ or len(columns) <= _FEW_COLUMNS
+    if may_be_designed and n_different < min(_MIN_DIFFERENT_ROWS, table.n_rows / 2):
         return True
     if table.is_sparse or table.texts:
         return False

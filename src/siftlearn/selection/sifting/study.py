@@ -62,13 +62,13 @@ class Study:
             groups = None if groups is None else number(groups[rows])
         columns, cases = list(range(table.schema.n_columns)), np.ones(table.n_rows)
         units = number(row_hashes(table, columns))
-        if repeat_by_chance(table, columns, units):
+        copies = number(units * table.n_rows + number(target.values))
+        if repeat_by_chance(table, columns, units, copies.max() > units.max()):
             # Whole weights on a table of few patterns are counts. Elsewhere weights only say
             # which rows matter more: a survey's must not make every column significant.
             cases = weights if np.array_equal(weights, np.round(weights)) else cases
             units = np.arange(table.n_rows)
-        elif units.max() + 1 < table.n_rows:
-            copies = number(units * table.n_rows + number(target.values))
+        else:
             cases = 1 / np.bincount(copies)[copies]
         units = units if groups is None else join(units, groups)
         weights = weights / weights.max()
