@@ -4,11 +4,15 @@ import gzip
 import json
 import os
 import tarfile
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
+from sklearn import datasets
+
+_may_download = False
 
 
 class MissingDataError(FileNotFoundError):
@@ -20,6 +24,12 @@ class Split(NamedTuple):
     y_train: np.ndarray
     X_test: Any
     y_test: np.ndarray
+
+
+def allow_downloads() -> None:
+    """Let scikit-learn fetch Spambase, MNIST and 20 newsgroups if the folder lacks them."""
+    global _may_download
+    _may_download = True
 
 
 def data_path(relative: str) -> Path:
@@ -41,7 +51,27 @@ def _label_last(source: Any, **options: Any) -> tuple[np.ndarray, np.ndarray]:
     return np.ascontiguousarray(table[:, :-1]), table[:, -1].astype(int)
 
 
+def _downloads(relative: str) -> bool:
+    """Whether to ask scikit-learn for a data set, because it is allowed and the folder lacks it."""
+    folder = os.environ.get("SIFTLEARN_DATA")
+    return _may_download and not (folder and (Path(folder) / relative).exists())
+
+
+def _fetched(fetch: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
+    try:
+        return fetch(*arguments, **options)
+    except OSError as error:
+        raise MissingDataError(f"scikit-learn could not download it ({error}).") from error
+
+
+def _from_openml(name: str) -> tuple[np.ndarray, np.ndarray]:
+    X, y = _fetched(datasets.fetch_openml, name, version=1, as_frame=False, return_X_y=True)
+    return X, y.astype(int)
+
+
 def whole_spambase() -> tuple[np.ndarray, np.ndarray]:
+    if _downloads("spambase"):
+        return _from_openml("spambase")
     return _label_last(data_path("spambase/spambase.data"), delimiter=",")
 
 
@@ -107,6 +137,10 @@ def _lines(relative: str) -> list[str]:
 
 def mnist() -> Split:
     """Images of shape (rows, 28, 28), as uint8."""
+    if _downloads("mnist"):
+        pixels, digits = _from_openml("mnist_784")
+        images = pixels.astype(np.uint8).reshape(-1, 28, 28)
+        return Split(images[:60_000], digits[:60_000], images[60_000:], digits[60_000:])
     parts = []
     for part in ("train", "t10k"):
         images = gzip.decompress(data_path(f"mnist/{part}-images-idx3-ubyte.gz").read_bytes())
@@ -128,6 +162,10 @@ def newsgroups_20() -> Split:
     """Raw posts, labelled with the group's name."""
     parts: list[Any] = []
     for part in ("train", "test"):
+        if _downloads("newsgroups-20"):
+            found = _fetched(datasets.fetch_20newsgroups, subset=part, shuffle=False)
+            parts += [found.data, np.array(found.target_names)[found.target]]
+            continue
         posts = [json.loads(line) for line in _lines(f"newsgroups-20/{part}.jsonl.gz")]
         parts += [[post["text"] for post in posts], np.array([post["group"] for post in posts])]
     return Split(*parts)

@@ -6,7 +6,7 @@ A run of all of them, with all their data at hand, rewrites docs/experiments.md.
 import sys
 from importlib import import_module
 
-from benchmarks.public_data import MissingDataError
+from benchmarks.public_data import MissingDataError, allow_downloads
 from experiments.page import section, write_page
 
 NAMES = (
@@ -29,6 +29,7 @@ NAMES = (
 def main(wanted: list[str]) -> int:
     if unknown := set(wanted) - set(NAMES):
         sys.exit(f"No experiment is called {min(unknown)}. Choose from {', '.join(NAMES)}.")
+    allow_downloads()
     findings = {}
     for name in wanted or NAMES:
         try:

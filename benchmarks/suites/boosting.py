@@ -2,8 +2,9 @@
 
 Times include binning. LightGBM and XGBoost keep their defaults apart from depth, rounds and
 learning rate. For a time to a loss, each side tries the same learning rates on validation rows
-taken from the training rows. The goal is the peers' best validation loss plus 1%, and each side is
-timed with the rate that reaches it in the fewest rounds. The quality shown is on the test rows.
+taken from the training rows: five folds, or one above a million cells. The goal is the peers' best
+validation loss plus 1%, and each side is timed with the rate that reaches it in the fewest rounds.
+The quality shown is on the test rows.
 White wine has two classes here, quality 6 or more against the rest.
 """
 
@@ -32,6 +33,7 @@ from siftlearn import (
 )
 
 PEERS = "LightGBM", "XGBoost"
+_LARGE = 1_000_000  # Cells.
 
 
 def generated(n_rows: int, n_columns: int, seed: int = 0) -> Split:
@@ -98,13 +100,21 @@ def validation_losses(side: str, model: Any, split: Split) -> np.ndarray:
     return np.array([np.logaddexp(0, (1 - 2 * y_held) * scores).mean() for scores in stages])
 
 
+def mean_curve(side: str, model: Any, split: Split) -> np.ndarray:
+    """Return the validation loss after each round: of five folds, or of one in a large table."""
+    X, y, curves = split.X_train, split.y_train, []
+    for fold in range(1 if X.size > _LARGE else 5):
+        held = np.arange(len(y)) % 5 == fold
+        curves.append(validation_losses(side, model, Split(X[~held], y[~held], X[held], y[held])))
+    return np.mean([curve[: min(map(len, curves))] for curve in curves], axis=0)
+
+
 def time_to_loss(name: str, split: Split, depth: int, speedup: float) -> Row:
-    inner = hold_out_every(5, split.X_train, split.y_train)
-    is_large = split.X_train.size > 4_500_000
-    most = (1000 if depth == 1 else 300) // (3 if is_large else 1)
+    most = (1000 if depth == 1 else 300) // (3 if split.X_train.size > _LARGE else 1)
     curves = {
-        (side, rate): validation_losses(side, booster(side, most, depth, rate), inner)
-        for side in ("ours", *PEERS)
+        # The peers' rounds set the goal. What counts for us is the time, however many it takes.
+        (side, rate): mean_curve(side, booster(side, rounds, depth, rate), split)
+        for side, rounds in ({"ours": 2 * most} | dict.fromkeys(PEERS, most)).items()
         for rate in ((0.2, 0.5, 1.0) if depth == 1 else (0.1, 0.2, 0.4))
     }
     goal = 1.01 * min(curve.min() for (side, _), curve in curves.items() if side != "ours")
@@ -127,7 +137,9 @@ def time_to_loss(name: str, split: Split, depth: int, speedup: float) -> Row:
         "log-loss",
     )
     row.holds = reached["ours"]
-    row.quality += "" if row.holds else "; validation goal not reached"
+    if not row.holds:
+        best = min(curve.min() for (side, _), curve in curves.items() if side == "ours")
+        row.quality += f"; validation loss {best / goal - 1:.1%} above the goal"
     return row
 
 

@@ -4,7 +4,8 @@ Each time is a fresh process, from its start to its last output, with compiled k
 disk. Peak memory is the whole process's. The peers' scripts are in `benchmarks/peer_scripts.py`.
 In the accuracy rows the peer is whichever of default LightGBM and tuned linear models does best
 on the test rows, and noise is two standard errors of the paired difference; those scripts select
-nothing, so their time is no target. Wine and Spambase hold out every fifth row.
+nothing, so their time is no target. A fifth of wine and Spambase is held out. Wine has 937 repeated
+rows: one split keeps them with their originals, and the other rewards memorising them.
 """
 
 import json
@@ -21,6 +22,7 @@ import numpy as np
 import polars as pl
 from pyarrow import parquet
 from sklearn.manifold import trustworthiness
+from sklearn.model_selection import GroupKFold
 from sklearn.preprocessing import scale
 
 from benchmarks import public_data
@@ -119,7 +121,11 @@ def accuracy_row(name: str, split: Split, task: str) -> Row:
 
 
 def bench_tables() -> Iterator[Row]:
-    yield accuracy_row("white wine", hold_out_every(5, *public_data.wine()), "rating")
+    X, y = public_data.wine()
+    copies = np.unique(X, axis=0, return_inverse=True)[1]
+    train, test = next(GroupKFold(5, shuffle=True, random_state=0).split(X, y, copies))
+    yield accuracy_row("white wine", Split(X[train], y[train], X[test], y[test]), "rating")
+    yield accuracy_row("white wine, copies on both sides", hold_out_every(5, X, y), "rating")
     yield accuracy_row("Spambase", hold_out_every(5, *public_data.whole_spambase()), "class")
     yield accuracy_row("polluted Spambase", polluted(), "class")
 
