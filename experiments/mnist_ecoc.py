@@ -2,13 +2,13 @@
 
 from benchmarks.public_data import mnist_fifth
 from experiments.finding import Finding, Measure
-from siftlearn import AdaBoostClassifier, ECOCClassifier, HaarFeatures
+from siftlearn import ECOCClassifier, HaarFeatures
 
 
 def run() -> Finding:
     images, digits, test_images, test_digits = mnist_fifth()
     haar = HaarFeatures(100, binarize=True, random_state=0).fit(images)
-    model = ECOCClassifier(AdaBoostClassifier(200), n_codes=50).fit(haar.transform(images), digits)
+    model = ECOCClassifier(n_codes=50).fit(haar.transform(images), digits)
     measures = []
     for decoding in "hamming", "loss":
         score = model.set_params(decoding=decoding).score(haar.transform(test_images), test_digits)

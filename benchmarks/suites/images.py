@@ -73,7 +73,7 @@ def bench_ecoc() -> Iterator[Row]:
     images, digits, test_images, truth = mnist_fifth()
     haar = HaarFeatures(100, binarize=True, random_state=0).fit(images)
     X, X_test = haar.transform(images), haar.transform(test_images)
-    model = ECOCClassifier(AdaBoostClassifier(200), n_codes=50)
+    model = ECOCClassifier(n_codes=50)
     our = timed(partial(model.fit, X, digits), warm=True)
 
     def per_code() -> list[lightgbm.Booster]:

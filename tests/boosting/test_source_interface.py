@@ -29,6 +29,9 @@ class Words:
     def condition(self, index, threshold, goes_right, schema):
         return f"{'has' if goes_right else 'lacks'} {self.words[index]}"
 
+    def fits(self, schema):
+        return True
+
     def credit(self, schema):
         return sparse.csr_array(np.eye(schema.n_columns)[[self.column] * len(self)])
 

@@ -1,4 +1,5 @@
 import datetime
+import tracemalloc
 
 import numpy as np
 import pandas as pd
@@ -82,3 +83,14 @@ def test_a_column_that_changes_type_is_named(change):
     schema = read(pl.DataFrame(COLUMNS)).schema
     with pytest.raises(ValueError, match=f"Column '{next(iter(change))}' holds"):
         schema.read(open_input(pl.DataFrame(COLUMNS | change))[0])
+
+
+@pytest.mark.parametrize("library", [pl, pd])
+def test_one_long_text_is_not_paid_for_in_every_row(library):
+    frame = library.DataFrame({"text": ["word " * 20_000, *["a short one"] * 500]})
+    tracemalloc.start()
+    (column,), _ = open_input(frame)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 5e6
+    assert column.cells[1] == "a short one"

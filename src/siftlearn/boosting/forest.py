@@ -46,6 +46,7 @@ class Forest:
         require(self.intercept.ndim == 1 and len(self.intercept), "intercept")
         require(self.value.shape == (count, len(self.intercept)), "node values")
         require(np.all((self.columns >= 0) & (self.columns < self.schema.n_columns)), "columns")
+        require(all(found.fits(self.schema) for found in self.found), "found features")
         require(len(self.roots) and self.roots[0] == 0 and self.sizes.min() > 0, "trees")
         require(self.feature.max() < self.n_features, "features")
         splits = self.splits

@@ -91,6 +91,9 @@ class FoundFeatures(Protocol):
     def condition(self, index: int, threshold: float, goes_right: bool, schema: Schema) -> str:
         """Say in words which rows go to one side of a split."""
 
+    def fits(self, schema: Schema) -> bool:
+        """Whether these features can be computed from such a table; checked on loading."""
+
     def credit(self, schema: Schema) -> Matrix:
         """Return each feature's shares of the input columns: CSR, with rows that sum to 1."""
 

@@ -41,8 +41,8 @@ class ECOCClassifier(ProbabilisticMixin, MetaEstimatorMixin, BaseEstimator):
     Parameters
     ----------
     estimator : classifier, optional
-        By default 200 rounds of real AdaBoost stumps. Our boosters bin the table once and train
-        the code columns together.
+        By default 200 rounds of real AdaBoost stumps at rate 1. Our boosters bin the table once
+        and train the code columns together.
     n_codes : int, optional
         The number of random columns; by default 15 log2(classes). With few classes, every
         possible column is used instead.
@@ -92,7 +92,8 @@ class ECOCClassifier(ProbabilisticMixin, MetaEstimatorMixin, BaseEstimator):
 
     def _template(self) -> Any:
         if self.estimator is None:
-            return AdaBoostClassifier(_DEFAULT_ROUNDS, n_jobs=self.n_jobs)
+            # Arbitrary sets of classes are hard to part, so shrunken steps would underfit.
+            return AdaBoostClassifier(_DEFAULT_ROUNDS, learning_rate=1.0, n_jobs=self.n_jobs)
         return self.estimator
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:

@@ -69,7 +69,9 @@ def _from_series(series: Any) -> RawColumn:
             f"Column {series.name!r} has type {dtype}; columns must hold numbers, dates, "
             "categories or text."
         )
-    cells = np.array(series.to_numpy(), dtype=object)
+    # Asked for an array, Polars pads every string to the longest.
+    is_padded = series.implementation.is_polars() and dtype != nw.Object
+    cells = np.array(series.to_list() if is_padded else series.to_numpy(), dtype=object)
     cells[series.is_null().to_numpy()] = None
     if dtype == nw.Enum:
         return RawColumn(cells, declared=list(dtype.categories))

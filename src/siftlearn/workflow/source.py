@@ -33,7 +33,9 @@ class Column:
             if series.dtype.is_nested():
                 raise InputError(f"Column {name!r} holds lists or records, not single values.")
             # Taken with the holes, whole numbers would turn into floats.
-            present = series.filter(~series.is_null()).to_numpy()
+            known = series.filter(~series.is_null())
+            is_text = series.dtype == nw.String  # An array of strings pads each to the longest.
+            present = np.array(known.to_list(), object) if is_text else known.to_numpy()
             values = np.zeros(len(missing), present.dtype)
             values[~missing] = present
         else:

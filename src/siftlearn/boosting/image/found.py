@@ -97,6 +97,9 @@ class FoundRectangles:
     def condition(self, index: int, threshold: float, goes_right: bool, schema: Schema) -> str:
         return f"{self[index]} {'>' if goes_right else '≤'} {threshold:.6g}"
 
+    def fits(self, schema: Schema) -> bool:
+        return self.image_shape[0] * self.image_shape[1] == schema.n_columns
+
     def credit(self, schema: Schema) -> Matrix:
         origins, sizes = self.rectangles[:, :2], self.rectangles[:, 2:4] * self.rectangles[:, 4:]
         areas = sizes.prod(axis=1)

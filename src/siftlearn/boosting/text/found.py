@@ -11,7 +11,7 @@ from scipy import sparse
 from siftlearn._core.arrays import Matrix
 from siftlearn._core.state import record, require
 from siftlearn.features.phrase_counter import PhraseCounter
-from siftlearn.features.schema import Schema
+from siftlearn.features.schema import Kind, Schema
 from siftlearn.features.table import Table
 from siftlearn.features.tokens import UNITS, join
 
@@ -58,6 +58,9 @@ class FoundPhrases:
     def condition(self, index: int, threshold: float, goes_right: bool, schema: Schema) -> str:
         quoted = json.dumps(self[index].phrase, ensure_ascii=False)
         return f"{schema.name(self.column)} {'contains' if goes_right else 'lacks'} {quoted}"
+
+    def fits(self, schema: Schema) -> bool:
+        return self.column in schema.positions(Kind.TEXT)
 
     def credit(self, schema: Schema) -> Matrix:
         entries = np.ones(len(self)), np.full(len(self), self.column), np.arange(len(self) + 1)
