@@ -30,7 +30,9 @@ def check(folder, from_git, with_docs):
     assert list(folder.glob("env/lib/*/site-packages/siftlearn/py.typed"))
     run(siftlearn, "demo")
     (table,) = (folder / "siftlearn-demo").glob("*.csv")
-    run(siftlearn, "predict", "siftlearn-demo", table)
+    run(siftlearn, "predict", "siftlearn-demo", table, "--explain", "2")
+    run(siftlearn, "select", table, "--target", "progression", "--out", "reduced.parquet")
+    run(siftlearn, "embed", "reduced.parquet", "--color", "progression")
     assert "<svg" in (folder / "siftlearn-demo/report.html").read_text(encoding="utf-8")
     assert len((folder / "predictions.csv").read_text().splitlines()) == 443
     if with_docs:

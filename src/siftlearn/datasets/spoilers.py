@@ -42,7 +42,9 @@ def _widen_frame(frame: Any, sources: Array | None, n_columns: int, rng: Any) ->
         else nw.new_series("", cells, backend=frame.implementation)
         for cells in columns
     ]
-    added = nw.from_dict(dict(zip(names, plain, strict=True)), backend=frame.implementation)
+    # Given its own wrappers, narwhals would need pyarrow to hand them to Polars.
+    natives = {name: cells.to_native() for name, cells in zip(names, plain, strict=True)}
+    added = nw.from_dict(natives, backend=frame.implementation)
     if (index := nw.maybe_get_index(frame)) is not None:
         added = nw.from_native(added.to_native().set_axis(index))
     return nw.concat([frame, added], how="horizontal").to_native()

@@ -116,7 +116,8 @@ class _ThresholdTerms(Terms):
 
     def cross_times(self, output: int, rows: slice, block: Array) -> Array:
         sums = np.zeros((len(self.offset_gradient) + 2, block.shape[1]))
-        _to_edges(frozen(block), *(own[rows] for own in self._crosses), sums)
+        codes, lower, upper = (own[rows] for own in self._crosses)
+        _to_edges(frozen(block), codes, lower, upper, sums)
         return sums[1:-1]
 
     def cross_transposed(self, change: Array) -> Array:

@@ -6,6 +6,7 @@ summed over its present rows. Both are one matrix product with the mask of prese
 """
 
 import warnings
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -37,6 +38,7 @@ from siftlearn.projection.residuals import Residuals
 MAX_RANK = 100
 _NOISE_FLOOR = 1e-12  # As a share of the mean column's variance.
 _MAX_LANES = 512
+_SIDE_FOR_BLAS_THREADS = 700
 
 
 class _Rows:
@@ -231,7 +233,9 @@ def fit_factor_model(
     EM stops once a round of three steps gains less than `tol` in log-likelihood per present cell.
     """
     means, _ = present_moments(X, weights)
-    start = principal_axes(Residuals(mean_filled(X, means), weights, n_threads), max(rank, 1))
+    # Threads that BLAS wakes for a small eigenproblem would go on spinning through the EM steps.
+    with one_blas_thread() if min(X.shape) < _SIDE_FOR_BLAS_THREADS else nullcontext():
+        start = principal_axes(Residuals(mean_filled(X, means), weights, n_threads), max(rank, 1))
     model, floor = FactorModel.from_axes(start, rank), _noise_floor(start)
     if start.total_variance == 0:
         return model, 0
