@@ -40,17 +40,10 @@ def _log_normal_cdf(z: float) -> float:
 
 
 @inlined
-def _softplus(z: float) -> float:
-    return max(z, 0.0) + math.log1p(math.exp(-abs(z)))
-
-
-@inlined
 def _log_interval(link: int, lower: float, upper: float) -> float:
-    """Return log(F(upper) - F(lower)), without cancellation in either tail."""
+    """Return log(F(upper) - F(lower)) for probit or cloglog, without cancellation in a tail."""
     if not lower < upper:
         return -np.inf
-    if link == _LOGIT:
-        return math.log(-math.expm1(lower - upper)) - _softplus(-upper) - _softplus(lower)
     if link == _PROBIT:
         if lower > -upper:
             lower, upper = -upper, -lower
@@ -190,8 +183,23 @@ def link_terms(
     return LinkTerms(float(loss), per_row[0], per_row[1], per_row[2], per_row[3], slope, hessian)
 
 
+def _logit_log_probabilities(scores: Array, thresholds: Array) -> Array:
+    """A level's probability is F(upper) F(-lower) times a factor of the level alone."""
+    z = scores - thresholds[:, None]
+    shared = np.log1p(np.exp(-np.abs(z)))
+    edges, out = _edges(thresholds), np.empty((len(thresholds) + 1, len(scores)))
+    with np.errstate(invalid="ignore", divide="ignore"):  # An absent level has no interval.
+        out[:] = np.log(-np.expm1(edges[:-1] - edges[1:]))[:, None]
+    out[:-1] -= np.maximum(z, 0.0) + shared
+    out[1:] += np.minimum(z, 0.0) - shared
+    out[~(edges[:-1] < edges[1:])] = LOG_ZERO
+    return out.T
+
+
 def level_log_probabilities(link: str, scores: Array, thresholds: Array) -> Array:
     """Return log-probabilities of shape (rows, levels), from the lowest level to the highest."""
+    if link == "logit":
+        return _logit_log_probabilities(np.asarray(scores, np.float64), thresholds)
     out = np.empty((len(scores), len(thresholds) + 1))
     _fill_log_probabilities(LINKS.index(link), frozen(scores, np.float64), _edges(thresholds), out)
     return out

@@ -86,7 +86,8 @@ def _from_series(series: Any) -> RawColumn:
 
 def _numeric_matrix(X: Any, keep_integers: bool) -> Matrix:
     keeps_dtype = X.dtype in _FLOATS or (keep_integers and X.dtype.kind in "iu")
-    if not (type(X) is np.ndarray and X.ndim == 2 and X.size and keeps_dtype):
+    is_usual = type(X) is np.ndarray or getattr(X, "format", None) in ("csr", "csc")
+    if not (is_usual and X.ndim == 2 and X.size and keeps_dtype):
         X = check_array(
             X,
             accept_sparse=("csr", "csc"),
@@ -95,8 +96,9 @@ def _numeric_matrix(X: Any, keep_integers: bool) -> Matrix:
         )
     if not sparse.issparse(X):
         return X if X.flags.forc else X.copy(order="K")
+    is_canonical = X.has_canonical_format  # SciPy remembers this, but not across the wrapping.
     X = sparse.csr_array(X) if X.format == "csr" else sparse.csc_array(X)
-    if not X.has_canonical_format:
+    if not is_canonical:
         # Changing the format sorts the indices, in a fraction of the time that sorting takes.
         other = "csc" if X.format == "csr" else "csr"
         X = X.asformat(other) if X.nnz > 4 * sum(X.shape) else X.copy()

@@ -11,10 +11,10 @@ import numpy as np
 
 from siftlearn._core.arrays import Array
 from siftlearn.linear.conjugate import FeatureSpace, RowSpace
-from siftlearn.linear.coordinates import GramCoordinates, SparseCoordinates
+from siftlearn.linear.coordinates import DAMPING, GramCoordinates, SparseCoordinates
 from siftlearn.linear.design import Design, to_features
 from siftlearn.linear.gram import GramModel
-from siftlearn.linear.losses import Loss
+from siftlearn.linear.losses import Loss, Terms
 from siftlearn.linear.newton import Outcome, Point
 from siftlearn.linear.penalty import Penalty
 from siftlearn.linear.working_set import WorkingSet
@@ -154,6 +154,19 @@ class Solver:
             settled = positions
 
 
+def _covariance(coordinates: GramCoordinates, terms: Terms) -> Array:
+    """Return the Hessian of least squares: in one product, if X needs no weights or centring."""
+    X, means, variances = coordinates.X, coordinates.means, coordinates.variances
+    is_whole = X.shape[1] == len(coordinates.positions)
+    if not is_whole or np.ptp(terms.curvature) or np.any(means**2 > variances):
+        return coordinates.hessian(terms, X)
+    covariance: Array = X.T @ X
+    covariance /= len(X)
+    covariance -= np.outer(means, means)
+    np.fill_diagonal(covariance, covariance.diagonal() * (1 + DAMPING))
+    return covariance
+
+
 class GramPathSolver(Solver):
     """Least squares along a path: after one Gram matrix, no step reads X again."""
 
@@ -163,7 +176,7 @@ class GramPathSolver(Solver):
         design, terms, usable = self.design, self.point.terms, self.design.usable
         if self._model is None:
             coordinates = GramCoordinates(design, 1, usable)
-            self._model = GramModel(coordinates.hessian(terms, coordinates.X))
+            self._model = GramModel(_covariance(coordinates, terms))
             self._null_gradient = coordinates.from_rows(terms.reduced_gradient)
             self._null_offsets = self.point.offsets
             self._means = to_features(design.X, terms.curvature)[0]
