@@ -4,8 +4,8 @@ Times include binning. LightGBM and XGBoost keep their defaults apart from depth
 learning rate. For a time to a loss, each side tries the same learning rates on validation rows
 taken from the training rows: five folds, or one above a million cells. The goal is the peers' best
 validation loss plus 1%, and each side is timed with the rate that reaches it in the fewest rounds.
-The quality shown is on the test rows.
-White wine has two classes here, quality 6 or more against the rest.
+The quality shown is on the test rows. White wine has two classes here, quality 6 or more against
+the rest.
 """
 
 from collections.abc import Callable, Iterator
