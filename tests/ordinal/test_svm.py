@@ -1,9 +1,8 @@
 import math
+from itertools import product
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.metrics.pairwise import pairwise_kernels, rbf_kernel
@@ -39,6 +38,13 @@ def fit_linear(solver, X, y, weights=None, **settings):
     return model, model.coef_
 
 
+# Every shape and C, then problems on which the thresholds of coordinate ascent swing or creep.
+SOFT_CASES = [
+    *((seed, *case) for seed, case in enumerate(product([2, 6, 30], range(2, 6), range(-2, 2)))),
+    *[(503, 6, 5, 0), (395, 30, 5, -2), (127, 2, 4, -2), (700, 2, 5, -2)],
+]
+
+
 def noisy(seed, n_rows, n_columns, n_levels):
     """Levels of very uneven size, which makes adjacent thresholds want to cross."""
     rng = np.random.default_rng(seed)
@@ -49,7 +55,7 @@ def noisy(seed, n_rows, n_columns, n_levels):
 
 @pytest.mark.parametrize("solver", SOLVERS)
 @pytest.mark.parametrize("form", FORMS)
-@given(st.integers(0, 999), st.sampled_from([2, 6, 30]), st.integers(2, 5), st.integers(-2, 1))
+@pytest.mark.parametrize(("seed", "n_columns", "n_levels", "power"), SOFT_CASES)
 def test_soft_margin_matches_cvxopt(solver, form, seed, n_columns, n_levels, power):
     X, codes = noisy(seed, 24, n_columns, n_levels)
     C, weights = 10.0**power, np.random.default_rng(seed).uniform(1, 1 + 3 * (seed % 2), 24)

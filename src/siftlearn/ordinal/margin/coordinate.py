@@ -15,8 +15,9 @@ from siftlearn.ordinal.margin.pairs import Pairs, Solution, centred, column_squa
 from siftlearn.ordinal.margin.working_set import solve_linear
 
 _MAX_PASSES = 10_000
-_PASSES_PER_CHECK = 10
+_PASSES_PER_CHECK, _FIRST_REVIEW = 10, 200
 _MAX_TIED_COLUMNS = 200
+_LOOSENING = 6
 _SCREENED_PAIRS = 200
 
 
@@ -46,7 +47,8 @@ def _sweep(
             alpha[pair] = new
             point[cuts[pair]] -= give * change
             total += change
-        if total == 0.0:
+        # The thresholds' order needs its turn even in a pass that moves no multiplier.
+        if total == 0.0 and row != visits[-1]:
             continue
         for cell in range(row_starts[row], row_starts[row + 1]):
             point[columns[cell]] += total * cells[cell] * mobilities[columns[cell]]
@@ -94,24 +96,40 @@ def solve_wide(X: Matrix, pairs: Pairs, tol: float, max_iter: int | None) -> Sol
     point, anchor = np.zeros(len(mobilities)), np.zeros(len(renewed))
     visits, rng, bound = np.arange(n), np.random.default_rng(0), 0.0
     limit, next_screen = max_iter or _MAX_PASSES, 100
+    passes_per_tie, next_review, earlier_gap = 1, _FIRST_REVIEW, np.inf
     for n_iter in range(1, limit + 1):
         rng.shuffle(visits)
-        moved = point[renewed]
-        point[renewed] += inertia * (moved - anchor)
-        anchor = moved
+        if n_iter % passes_per_tie == 0:
+            moved = point[renewed]
+            point[renewed] += inertia * (moved - anchor)
+            anchor = moved
         _sweep(visits, matrix, by_row, curvatures, mobilities, point, alpha, order_alpha)
         if n_iter % _PASSES_PER_CHECK and n_iter < limit:
             continue
         theta, in_groups = point[:d], np.empty(len(order))
         scores, in_groups[order] = X @ theta, alpha
         bound = max(bound, ordered.dual_bound(X, np.append(in_groups, order_alpha), theta, tied))
-        if bound >= (1 - tol) * _objective(pairs, scores, float(theta @ theta)):
+        objective = _objective(pairs, scores, float(theta @ theta))
+        if bound >= (1 - tol) * objective:
             break
+        if n_iter >= next_review:
+            gap = 1 - bound / objective
+            if gap > earlier_gap / 4:
+                # The thresholds are swinging, which more passes per tie cure, or, when the
+                # multipliers are too small to pull them along, creeping.
+                passes_per_tie *= 2
+                factor = _LOOSENING if mobilities[-1] * pairs.costs.max() < 0.05 else 1
+                mobilities[d:] *= factor
+                point[d:] += (factor - 1) * (point[d:] - anchor[len(tied) :])
+            next_review, earlier_gap = 2 * n_iter, gap
         if pairs.is_hard and n_iter >= next_screen:
             # If the levels overlap, the multipliers climb for ever. The exact solver can tell.
             used, suspects = pairs.most_pressed(in_groups, _SCREENED_PAIRS)
             solve_linear(X[used][:, np.union1d(X[used].indices, [0])].toarray(), suspects)
             next_screen *= 4
+        if passes_per_tie > 1:
+            visits = np.arange(n)
+            continue
         # Until the next check, skip the rows whose multipliers are all held firmly at a bound.
         excess = pairs.margins(scores, point[d:]) - 1
         is_held = np.where(excess > 0, in_groups == 0, in_groups == pairs.costs)
