@@ -32,12 +32,16 @@ def allow_downloads() -> None:
     _may_download = True
 
 
+def _is_in_folder(relative: str) -> bool:
+    folder = os.environ.get("SIFTLEARN_DATA", "")
+    return bool(folder) and (Path(folder) / relative).exists()
+
+
 def data_path(relative: str) -> Path:
     """Return a file in the data folder, or raise `MissingDataError`."""
-    folder = os.environ.get("SIFTLEARN_DATA")
-    if not folder or not (Path(folder) / relative).exists():
+    if not _is_in_folder(relative):
         raise MissingDataError(f"{relative} is not in the folder named by SIFTLEARN_DATA.")
-    return Path(folder) / relative
+    return Path(os.environ["SIFTLEARN_DATA"]) / relative
 
 
 def hold_out_every(step: int, X: Any, y: np.ndarray) -> Split:
@@ -53,8 +57,7 @@ def _label_last(source: Any, **options: Any) -> tuple[np.ndarray, np.ndarray]:
 
 def _downloads(relative: str) -> bool:
     """Whether to ask scikit-learn for a data set, because it is allowed and the folder lacks it."""
-    folder = os.environ.get("SIFTLEARN_DATA")
-    return _may_download and not (folder and (Path(folder) / relative).exists())
+    return _may_download and not _is_in_folder(relative)
 
 
 def _fetched(fetch: Callable[..., Any], *arguments: Any, **options: Any) -> Any:

@@ -78,11 +78,11 @@ def test_early_stopping_ends_soon_on_noise_and_late_on_signal(name, n_rows):
 def test_copies_and_groups_are_not_held_out_from_each_other():
     rng = np.random.default_rng(0)
     X, y = rng.normal(size=(300, 5)).repeat(3, axis=0), rng.integers(0, 2, 300).repeat(3)
-    model = BoostingClassifier(max_depth=6, min_samples_leaf=1)
-    assert model.fit(X, y).n_estimators_ < 10
+    model = BoostingClassifier(max_depth=6, min_samples_leaf=1, max_features=1.0)
+    assert model.fit(X, y).n_estimators_ < 5
     near_copies = X + rng.normal(0, 0.02, X.shape)
     assert model.fit(near_copies, y).n_estimators_ > 20
-    assert model.fit(near_copies, y, groups=np.arange(900) // 3).n_estimators_ < 10
+    assert model.fit(near_copies, y, groups=np.arange(900) // 3).n_estimators_ < 5
 
 
 def test_depth_learns_an_interaction_that_stumps_cannot():

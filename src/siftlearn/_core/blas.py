@@ -3,10 +3,12 @@
 import os
 import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from functools import cache
 
 from threadpoolctl import ThreadpoolController
+
+_SIDE_FOR_THREADS = 700
 
 
 @cache
@@ -44,3 +46,11 @@ _limit = _SharedLimit()
 one_blas_thread = _limit.held
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_limit.reset)
+
+
+def blas_threads_for(side: int) -> AbstractContextManager[None]:
+    """Hold BLAS to one thread for a small eigenproblem.
+
+    Waking its threads would cost more than they save, and they would spin through the next work.
+    """
+    return one_blas_thread() if side < _SIDE_FOR_THREADS else nullcontext()

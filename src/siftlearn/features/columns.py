@@ -54,6 +54,13 @@ def _from_array(cells: Array) -> RawColumn:
     return _from_objects(cells)
 
 
+def as_objects(series: Any) -> Array:
+    """Return a narwhals series' cells as a new array of Python objects."""
+    # Asked for an array, Polars pads every string to the longest.
+    is_padded = series.implementation.is_polars() and series.dtype != nw.Object
+    return np.array(series.to_list() if is_padded else series.to_numpy(), dtype=object)
+
+
 def _from_series(series: Any) -> RawColumn:
     dtype = series.dtype
     if dtype.is_numeric() or dtype == nw.Boolean:
@@ -69,9 +76,7 @@ def _from_series(series: Any) -> RawColumn:
             f"Column {series.name!r} has type {dtype}; columns must hold numbers, dates, "
             "categories or text."
         )
-    # Asked for an array, Polars pads every string to the longest.
-    is_padded = series.implementation.is_polars() and dtype != nw.Object
-    cells = np.array(series.to_list() if is_padded else series.to_numpy(), dtype=object)
+    cells = as_objects(series)
     cells[series.is_null().to_numpy()] = None
     if dtype == nw.Enum:
         return RawColumn(cells, declared=list(dtype.categories))

@@ -6,7 +6,6 @@ summed over its present rows. Both are one matrix product with the mask of prese
 """
 
 import warnings
-from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -15,7 +14,7 @@ from scipy import linalg, sparse
 from sklearn.exceptions import ConvergenceWarning
 
 from siftlearn._core.arrays import Array, Matrix
-from siftlearn._core.blas import one_blas_thread
+from siftlearn._core.blas import blas_threads_for, one_blas_thread
 from siftlearn._core.state import record, require
 from siftlearn.projection.axes import Axes, principal_axes, signed_axes
 from siftlearn.projection.blocks import block_rows, map_blocks, sum_blocks
@@ -38,7 +37,6 @@ from siftlearn.projection.residuals import Residuals
 MAX_RANK = 100
 _NOISE_FLOOR = 1e-12  # As a share of the mean column's variance.
 _MAX_LANES = 512
-_SIDE_FOR_BLAS_THREADS = 700
 
 
 class _Rows:
@@ -233,8 +231,7 @@ def fit_factor_model(
     EM stops once a round of three steps gains less than `tol` in log-likelihood per present cell.
     """
     means, _ = present_moments(X, weights)
-    # Threads that BLAS wakes for a small eigenproblem would go on spinning through the EM steps.
-    with one_blas_thread() if min(X.shape) < _SIDE_FOR_BLAS_THREADS else nullcontext():
+    with blas_threads_for(min(X.shape)):
         start = principal_axes(Residuals(mean_filled(X, means), weights, n_threads), max(rank, 1))
     model, floor = FactorModel.from_axes(start, rank), _noise_floor(start)
     if start.total_variance == 0:

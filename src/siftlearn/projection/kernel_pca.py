@@ -1,13 +1,12 @@
 """Kernel principal component analysis."""
 
-from contextlib import nullcontext
 from typing import Any, Self
 
 import numpy as np
 from sklearn.utils import check_random_state
 
 from siftlearn._core.arrays import Array, Matrix
-from siftlearn._core.blas import one_blas_thread
+from siftlearn._core.blas import blas_threads_for
 from siftlearn._core.checks import check_choice, check_integer, check_number
 from siftlearn._core.state import require
 from siftlearn.projection.base import Projection
@@ -15,7 +14,6 @@ from siftlearn.projection.blocks import block_rows, map_blocks
 from siftlearn.projection.distances import Reference
 from siftlearn.projection.kernel_matrix import KERNELS, Kernel, exact_axes, landmark_axes
 
-_ROWS_FOR_BLAS_THREADS = 700  # With fewer, waking them costs more than they save.
 _MAX_EXACT_ROWS = 10_000
 _LANDMARKS = 1000
 _LANDMARKS_PER_COMPONENT = 4
@@ -139,7 +137,7 @@ class KernelPCA(Projection):
         if size == n_rows:
             self.reference_ = Reference.of(features)
             self.kernel_ = self._kernel(self.reference_)
-            with one_blas_thread() if n_rows < _ROWS_FOR_BLAS_THREADS else nullcontext():
+            with blas_threads_for(n_rows):
                 axes = exact_axes(self.kernel_, self.reference_, count, self._n_threads)
         else:
             chosen = check_random_state(self.random_state).choice(n_rows, size, replace=False)

@@ -12,6 +12,7 @@ from scipy import sparse
 
 from siftlearn._core.arrays import Array, Matrix
 from siftlearn._core.targets import declared_order
+from siftlearn.features.columns import as_objects
 from siftlearn.io import Data, InputError, ReadOptions, nearest, read_data
 
 
@@ -34,8 +35,7 @@ class Column:
                 raise InputError(f"Column {name!r} holds lists or records, not single values.")
             # Taken with the holes, whole numbers would turn into floats.
             known = series.filter(~series.is_null())
-            is_text = series.dtype == nw.String  # An array of strings pads each to the longest.
-            present = np.array(known.to_list(), object) if is_text else known.to_numpy()
+            present = as_objects(known) if series.dtype == nw.String else known.to_numpy()
             values = np.zeros(len(missing), present.dtype)
             values[~missing] = present
         else:
